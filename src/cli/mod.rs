@@ -1,0 +1,81 @@
+//! The command line: one file for each command.
+
+mod bench;
+mod describe;
+mod models;
+mod run;
+mod translate;
+
+use std::fmt;
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::config::{ModelConfig, ModelOptions, RunOptions};
+use crate::engine;
+
+/// Watches a camera and says what it sees, in English and Hindi, with no network
+#[derive(Parser)]
+#[command(name = "jhalak", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    models: ModelOptions,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Caption a camera, a stream or a recording as it goes
+    Run(RunOptions),
+    /// Caption each photo or clip once
+    Describe(describe::Options),
+    /// Translate English into Hindi
+    Translate(translate::Options),
+    /// List, download or check the model files
+    #[command(subcommand)]
+    Models(models::Action),
+    /// Print each stage's time and the memory used
+    Bench(bench::Options),
+}
+
+/// Marks an error as the caller's, for exit status 2.
+#[derive(Debug)]
+struct WrongCall;
+
+impl fmt::Display for WrongCall {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("wrong options")
+    }
+}
+
+pub fn main() -> ExitCode {
+    env_logger::Builder::from_env(env_logger::Env::default().default_filter_or("jhalak=info"))
+        .format(|out, record| writeln!(out, "{}: {}", record.level().as_str().to_lowercase(), record.args()))
+        .init();
+    dispatch(Cli::parse()).unwrap_or_else(|error| {
+        report(&error);
+        ExitCode::from(if error.is::<WrongCall>() { 2 } else { 1 })
+    })
+}
+
+fn dispatch(Cli { command, models }: Cli) -> Result<ExitCode> {
+    let prepare = |options: ModelOptions| -> Result<ModelConfig> {
+        let config = options.resolve(ModelOptions::default());
+        engine::use_threads(config.threads).map(|()| config)
+    };
+    match command {
+        Command::Run(options) => run::main(options, models),
+        Command::Describe(options) => describe::main(&options, &prepare(models)?),
+        Command::Translate(options) => translate::main(&options, &prepare(models)?),
+        Command::Models(action) => models::main(action, &prepare(models)?),
+        Command::Bench(options) => bench::main(&options, &prepare(models)?),
+    }
+}
+
+/// One line, whatever a library's message or a file's name holds, and whatever the log level.
+fn report(error: &anyhow::Error) {
+    eprintln!("error: {}", format!("{error:#}").replace(char::is_control, " ").trim_end());
+}

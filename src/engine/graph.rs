@@ -1,0 +1,67 @@
+//! A finished graph, and the key and value cache of a decoder's graph.
+
+use tract_core::internal::*;
+
+/// A tensor going into or out of a graph. Cloning shares it.
+pub type Value = TValue;
+
+pub fn value<T: Datum + Copy>(shape: &[usize], elements: &[T]) -> TractResult<Value> {
+    Ok(Tensor::from_shape(shape, elements)?.into())
+}
+
+pub fn floats(value: &Value) -> TractResult<&[f32]> {
+    value.try_as_plain_ram()?.as_slice()
+}
+
+pub struct Graph {
+    plan: Arc<TypedRunnableModel>,
+    /// Of the caches, which follow the graph's other inputs and outputs.
+    cache_widths: Vec<usize>,
+}
+
+impl Graph {
+    pub fn new(model: TypedModel, cache_widths: Vec<usize>) -> TractResult<Self> {
+        Ok(Self { plan: model.into_optimized()?.into_runnable()?, cache_widths })
+    }
+
+    pub fn run(&self, inputs: Vec<Value>) -> TractResult<Vec<Value>> {
+        // From inside the pool, an operator shares out its work without first waiting for a thread to wake.
+        Ok(rayon::scope(|_| self.plan.run(inputs.into()))?.into_vec())
+    }
+}
+
+/// The keys and values of the tokens decoded so far, as `[hypothesis, token, width]`.
+pub struct KvCache<'a> {
+    graph: &'a Graph,
+    tensors: Vec<Value>,
+}
+
+impl<'a> KvCache<'a> {
+    pub fn new(graph: &'a Graph) -> TractResult<Self> {
+        let tensors = graph.cache_widths.iter().map(|&width| value::<f32>(&[1, 0, width], &[]));
+        Ok(Self { graph, tensors: tensors.collect::<TractResult<_>>()? })
+    }
+
+    /// Tokens seen so far.
+    pub fn position(&self) -> usize {
+        self.tensors.first().map_or(0, |tensor| tensor.shape()[1])
+    }
+
+    /// Runs one more token of each hypothesis and returns the logits. Row `i` continues row `parents[i]`.
+    pub fn step(&mut self, parents: &[usize], mut inputs: Vec<Value>) -> TractResult<Vec<f32>> {
+        for tensor in self.tensors.drain(..) {
+            let &[rows, tokens, width] = tensor.shape() else { bail!("a cache has three axes") };
+            if parents.iter().copied().eq(0..rows) {
+                inputs.push(tensor);
+                continue;
+            }
+            let past = floats(&tensor)?;
+            let kept: Vec<_> =
+                parents.iter().map(|parent| &past[parent * tokens * width..][..tokens * width]).collect();
+            inputs.push(value(&[parents.len(), tokens, width], &kept.concat())?);
+        }
+        let mut outputs = self.graph.run(inputs)?;
+        self.tensors = outputs.split_off(1);
+        Ok(floats(&outputs[0])?.to_vec())
+    }
+}

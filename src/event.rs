@@ -1,0 +1,72 @@
+//! Events: the only thing a sink knows. docs/events.md is their reference.
+
+use serde::Serialize;
+
+pub const SCHEMA: u32 = 1;
+pub const MOST_TAGS: usize = 10;
+pub type Tags = heapless::Vec<Tag, MOST_TAGS>;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Event {
+    pub schema: u32,
+    #[serde(flatten)]
+    pub body: Body,
+    /// Shared by the events about one clip.
+    pub id: String,
+    pub seq: u64,
+    pub device: String,
+    /// RFC 3339, in UTC.
+    pub time: String,
+    pub start_s: f64,
+    pub end_s: f64,
+    /// The file that `describe` was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Body {
+    Objects { objects: Tags },
+    Caption { captioner: &'static str, en: String, hi: String, objects: Tags },
+    Status { state: State },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Ok,
+    CannotSee,
+    CameraLost,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Tag {
+    pub label: &'static str,
+    pub label_hi: &'static str,
+    pub score: f32,
+    /// Left, top, right and bottom, from 0 to 1.
+    #[serde(rename = "box")]
+    pub bounds: [f32; 4],
+}
+
+impl Event {
+    /// The event as one line of JSON, without the line ending.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("an event has only string keys")
+    }
+}
+
+impl Body {
+    /// The English and Hindi to show a person. An `objects` event has no sentence.
+    pub fn sentences(&self) -> Option<(&str, &str)> {
+        match self {
+            Self::Objects { .. } => None,
+            Self::Caption { en, hi, .. } => Some((en, hi)),
+            Self::Status { state: State::Ok } => Some(("The camera can see again.", "कैमरा फिर से देख पा रहा है।")),
+            Self::Status { state: State::CannotSee } => Some(("The camera cannot see.", "कैमरा कुछ देख नहीं पा रहा है।")),
+            Self::Status { state: State::CameraLost } => Some(("The camera is lost.", "कैमरे से संपर्क टूट गया है।")),
+        }
+    }
+}

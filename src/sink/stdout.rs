@@ -1,0 +1,45 @@
+//! Standard output, for people or as JSON lines.
+
+use std::io::{self, Write};
+
+use anyhow::Context;
+
+use super::{Failure, Sink};
+use crate::event::{Body, Event};
+
+pub struct Stdout {
+    pub json: bool,
+}
+
+impl Stdout {
+    pub fn print(&self, event: &Event) -> anyhow::Result<()> {
+        let text = if self.json { event.to_json() } else { readable(event) };
+        writeln!(io::stdout(), "{text}").context("cannot write to standard output")
+    }
+}
+
+impl Sink for Stdout {
+    fn name(&self) -> String {
+        "standard output".into()
+    }
+
+    fn send(&mut self, event: &Event) -> Result<(), Failure> {
+        self.print(event).map_err(Failure::Final)
+    }
+}
+
+fn readable(event: &Event) -> String {
+    let mut lines = Vec::new();
+    if let Some((english, hindi)) = event.body.sentences() {
+        lines.extend([english.to_owned(), hindi.to_owned()]);
+    }
+    if let (Body::Objects { objects }, _) | (Body::Caption { objects, .. }, Some(_)) = (&event.body, &event.file) {
+        let tags: Vec<_> = objects.iter().map(|tag| format!("{} ({})", tag.label, tag.label_hi)).collect();
+        lines.push(format!("objects: {}", if tags.is_empty() { "none".into() } else { tags.join(", ") }));
+    }
+    lines.extend(event.warnings.iter().map(|warning| format!("warning: {warning}")));
+    match &event.file {
+        Some(file) => format!("{}\n  {}", file.replace(char::is_control, "\u{fffd}"), lines.join("\n  ")),
+        None => format!("{:8.1} s  {}", event.end_s, lines.join(&format!("\n{:12}", ""))),
+    }
+}

@@ -1,0 +1,136 @@
+//! DETR (Carion et al. 2020): a ResNet, then a transformer that answers a fixed set of object queries.
+
+use std::f32::consts::TAU;
+
+use anyhow::{Result, ensure};
+use image::RgbImage;
+use serde::Deserialize;
+
+use crate::engine::{Activation, Block, Builder, Conv, Graph, ModelFile, Precision, Value, Wire, floats, value};
+
+const BACKBONE_STRIDE_PX: u32 = 32;
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct DetrConfig {
+    pub long_side_px: u32,
+    pub stem_width: usize,
+    pub blocks: [usize; 4],
+    pub width: usize,
+    pub heads: usize,
+    pub hidden: usize,
+    pub encoder_layers: usize,
+    pub decoder_layers: usize,
+    pub queries: usize,
+    pub classes: usize,
+}
+
+impl DetrConfig {
+    /// The size to resize a picture to: about its own shape, in whole cells of the backbone.
+    pub fn input_size(&self, (width, height): (u32, u32)) -> (u32, u32) {
+        let cells_per_px = f64::from(self.long_side_px / BACKBONE_STRIDE_PX) / f64::from(width.max(height));
+        let fit = |side: u32| ((f64::from(side) * cells_per_px).round() as u32).max(1) * BACKBONE_STRIDE_PX;
+        (fit(width), fit(height))
+    }
+}
+
+/// One row for each query.
+pub struct Answers {
+    /// The last class means "no object".
+    pub class_logits: Value,
+    /// Centre and size, before the sigmoid.
+    pub box_logits: Value,
+    pub vectors: Value,
+}
+
+pub struct Detr {
+    pub config: DetrConfig,
+    backbone: Graph,
+    transformer: Graph,
+}
+
+impl Detr {
+    pub fn load(file: &ModelFile, precision: Precision) -> Result<Self> {
+        let config: DetrConfig = file.config("detr")?;
+        ensure!(config.long_side_px <= 2048, "its input is over 2048 pixels long");
+        let backbone = backbone(Builder::new(file, precision), &config)?;
+        Ok(Self { backbone, transformer: transformer(Builder::new(file, precision), &config)?, config })
+    }
+
+    pub fn run(&self, picture: &RgbImage) -> Result<Answers> {
+        let pixels = value(&[1, picture.height() as usize, picture.width() as usize, 3], picture)?;
+        let grid = self.backbone.run(vec![pixels])?.remove(0);
+        let (rows, columns) = (grid.shape()[1], grid.shape()[2]);
+        let shape = [rows * columns, self.config.width];
+        let positions = value(&shape, &sine_positions(rows, columns, self.config.width))?;
+        let mut outputs = self.transformer.run(vec![value(&shape, floats(&grid)?)?, positions])?;
+        Ok(Answers { class_logits: outputs.remove(0), box_logits: outputs.remove(0), vectors: outputs.remove(0) })
+    }
+}
+
+fn backbone(mut b: Builder, config: &DetrConfig) -> Result<Graph> {
+    let pixels = b.pixels([1.into(), b.extent("height"), b.extent("width")])?;
+    let mut x = b.stem("backbone.conv1", pixels, config.stem_width, 1)?;
+    for (index, &blocks) in config.blocks.iter().enumerate() {
+        let stride = if index == 0 { 1 } else { 2 };
+        let first = Block { width: config.stem_width << index, stride, taps: 1, bottleneck: true };
+        x = b.stage(&format!("backbone.layer{}", index + 1), x, blocks, first)?;
+    }
+    let grid = b.conv("input_projection", x, Conv::spatial(config.width, 1, 1, 1))?;
+    b.finish(&[grid])
+}
+
+fn transformer(mut b: Builder, config: &DetrConfig) -> Result<Graph> {
+    let (mut memory, positions) = (b.rows_input("cells", config.width)?, b.rows_input("cells", config.width)?);
+    for index in 0..config.encoder_layers {
+        memory = layer(&mut b, &format!("encoder.{index}"), config, memory, positions, None)?;
+    }
+    let placed_memory = b.add(memory, positions)?;
+    let shape = [config.queries, config.width];
+    let queries = b.parameter("query_positions", &shape)?;
+    let mut x = b.constant(&shape, &vec![0.0; config.queries * config.width])?;
+    for index in 0..config.decoder_layers {
+        x = layer(&mut b, &format!("decoder.{index}"), config, x, queries, Some((placed_memory, memory)))?;
+    }
+    let vectors = b.layer_norm("decoder_norm", x)?;
+    let class_logits = b.linear("class_labels_classifier", vectors, config.classes + 1)?;
+    let mut x = vectors;
+    for name in ["bbox_predictor.0", "bbox_predictor.1"] {
+        x = b.linear(name, x, config.width)?;
+        x = b.activate(x, Activation::Relu)?;
+    }
+    let box_logits = b.linear("bbox_predictor.2", x, 4)?;
+    b.finish(&[class_logits, box_logits, vectors])
+}
+
+/// Positions join the queries and keys, never the values. `memory` is the encoder's keys and values.
+fn layer(
+    b: &mut Builder,
+    name: &str,
+    config: &DetrConfig,
+    mut x: Wire,
+    positions: Wire,
+    memory: Option<(Wire, Wire)>,
+) -> Result<Wire> {
+    let cross = memory.map(|memory| ("encoder_attn", Some(memory)));
+    for (block, source) in [("self_attn", None)].into_iter().chain(cross) {
+        let (block, placed) = (format!("{name}.{block}"), b.add(x, positions)?);
+        let (keys, values) = source.unwrap_or((placed, x));
+        let projected = b.keys_and_values(&block, keys, values)?;
+        let found = b.multi_head(&block, placed, projected, config.heads)?;
+        x = b.add_and_norm(&format!("{block}_layer_norm"), x, found)?;
+    }
+    let change = b.feed_forward(name, x, config.hidden, Activation::Relu)?;
+    b.add_and_norm(&format!("{name}.final_layer_norm"), x, change)
+}
+
+/// For each cell, sines and cosines of its row and then of its column.
+fn sine_positions(rows: usize, columns: usize, width: usize) -> Vec<f32> {
+    let encode = |count: usize| -> Vec<Vec<f32>> {
+        let rates = (0..width / 4).map(|k| TAU / count as f32 * 10_000f32.powf(-4.0 * k as f32 / width as f32));
+        let waves =
+            |index: usize| rates.clone().flat_map(|rate| <[_; 2]>::from((index as f32 * rate).sin_cos())).collect();
+        (1..=count).map(waves).collect()
+    };
+    let (rows, columns) = (encode(rows), encode(columns));
+    rows.iter().flat_map(|row| columns.iter().flat_map(move |column| row.iter().chain(column))).copied().collect()
+}
