@@ -10,6 +10,7 @@ pub mod pipeline;
 pub mod sink;
 pub mod source;
 pub mod store;
+mod text;
 mod tls;
 pub mod translate;
 pub mod vision;

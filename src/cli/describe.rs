@@ -2,6 +2,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::config::{DEFAULT_NAME, ModelConfig};
 use crate::pipeline::{self, Models, Stamper};
@@ -15,20 +16,28 @@ pub struct Options {
     /// Print one JSON event for each file
     #[arg(long)]
     json: bool,
+    /// Answer this question about each file, with SmolVLM2
+    #[arg(long, value_name = "QUESTION", conflicts_with = "prompt")]
+    pub ask: Option<String>,
 }
 
 pub fn main(options: &Options, config: &ModelConfig) -> Result<ExitCode> {
     let (models, stdout) = (Models::load(config)?, Stdout { json: options.json });
     let (mut stamper, mut status) = (Stamper::new(DEFAULT_NAME, None, jiff::Timestamp::now)?, ExitCode::SUCCESS);
-    for file in &options.files {
-        let (event, error) = pipeline::describe(&file.as_path().into(), &models, &mut stamper)?;
-        if error.is_none() || options.json {
-            stdout.print(&event)?;
-        }
-        if let Some(error) = error {
-            super::report(&error);
-            status = ExitCode::FAILURE;
-        }
+    // It draws only on a terminal.
+    let progress = ProgressBar::new(options.files.len() as u64)
+        .with_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} {eta}")?)
+        .with_finish(ProgressFinish::AndClear);
+    for file in progress.wrap_iter(options.files.iter()) {
+        pipeline::describe(&file.as_path().into(), &models, &mut stamper, |event, error| {
+            progress.suspend(|| {
+                if let Some(error) = &error {
+                    super::report(error);
+                    status = ExitCode::FAILURE;
+                }
+                if error.is_none() || options.json { stdout.print(&event) } else { Ok(()) }
+            })
+        })?;
     }
     Ok(status)
 }

@@ -10,7 +10,7 @@ use std::fmt;
 use std::io::Write;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 
 use crate::config::{ModelConfig, ModelOptions, RunOptions};
@@ -29,7 +29,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Caption a camera, a stream or a recording as it goes
-    Run(RunOptions),
+    Run(Box<RunOptions>),
     /// Caption each photo or clip once
     Describe(describe::Options),
     /// Translate English into Hindi
@@ -63,14 +63,14 @@ pub fn main() -> ExitCode {
 
 fn dispatch(Cli { command, models }: Cli) -> Result<ExitCode> {
     let prepare = |options: ModelOptions| -> Result<ModelConfig> {
-        let config = options.resolve(ModelOptions::default());
+        let config = options.resolve(ModelOptions::default()).context(WrongCall)?;
         engine::use_threads(config.threads).map(|()| config)
     };
     match command {
-        Command::Run(options) => run::main(options, models),
-        Command::Describe(options) => describe::main(&options, &prepare(models)?),
+        Command::Run(options) => run::main(*options, models),
+        Command::Describe(options) => describe::main(&options, &prepare(models.asking(options.ask.clone()))?),
         Command::Translate(options) => translate::main(&options, &prepare(models)?),
-        Command::Models(action) => models::main(action, &prepare(models)?),
+        Command::Models(action) => models::main(&action, &prepare(models)?),
         Command::Bench(options) => bench::main(&options, &prepare(models)?),
     }
 }

@@ -2,35 +2,41 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
+use clap::ValueEnum;
 
 use crate::config::ModelConfig;
 use crate::store::{Location, Role, Store};
 use crate::translate::Translator;
+use crate::vision::smolvlm::SmolVlm;
 use crate::vision::{Captioner, Detector};
 
-#[derive(clap::Subcommand, Clone, Copy)]
+#[derive(clap::Subcommand)]
 pub enum Action {
     /// Show each model, where it is, and its terms
     List,
-    /// Download and convert the detector, unless a sound copy is there
-    Pull,
-    /// Check that every model is whole and loads; downloads nothing
+    /// Download and convert hub models, unless sound copies are there
+    Pull {
+        #[arg(default_value = "detector", value_name = "MODEL")]
+        roles: Vec<Role>,
+    },
+    /// Check that the default models, and any other that is there, are whole and load; downloads nothing
     Verify,
 }
 
-pub fn main(action: Action, config: &ModelConfig) -> Result<ExitCode> {
+pub fn main(action: &Action, config: &ModelConfig) -> Result<ExitCode> {
     let store = Store::new(config.folder.as_deref());
-    if let Action::Pull = action {
-        store.pull()?;
+    if let Action::Pull { roles } = action {
+        roles.iter().try_for_each(|&role| store.pull(role))?;
     }
-    for role in Role::ALL {
+    for &role in Role::value_variants() {
         let location = store.locate(role)?;
         let state = match (action, &location) {
+            (_, Location::Missing(_)) if role.is_optional() => "unpulled",
             (Action::Verify, _) => verify(&store, role, config).map(|()| "ok")?,
             (_, Location::Missing(_)) => "missing",
             _ => "present",
         };
-        writeln!(io::stdout(), "{:11} {state:8} {location}\n{:11} {}", role.name(), "", role.description())?;
+        writeln!(io::stdout(), "{:13} {state:8} {location}\n{:13} {}", role.name(), "", role.description())?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -39,6 +45,7 @@ fn verify(store: &Store, role: Role, config: &ModelConfig) -> Result<()> {
     store.load_local(role, |file| match role {
         Role::Detector => Detector::load(file, config.precision).map(drop),
         Role::Captioner => Captioner::load(file, config.precision).map(drop),
+        Role::Smolvlm | Role::Smolvlm500m => SmolVlm::load(file, config.precision).map(drop),
         Role::Translator => Translator::load(file, config.precision).map(drop),
     })
 }

@@ -44,6 +44,7 @@ pub struct Builder<'a> {
     pub(super) model: TypedModel,
     pub(super) weights: &'a dyn Weights,
     pub(super) precision: Precision,
+    pub(super) linear_passes: usize,
     inputs: Vec<OutletId>,
     /// Each cache before and after a step.
     caches: Vec<(Wire, Wire)>,
@@ -51,7 +52,19 @@ pub struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     pub fn new(weights: &'a dyn Weights, precision: Precision) -> Self {
-        Self { model: TypedModel::default(), weights, precision, inputs: Vec::new(), caches: Vec::new() }
+        Self {
+            model: TypedModel::default(),
+            weights,
+            precision,
+            linear_passes: 1,
+            inputs: Vec::new(),
+            caches: Vec::new(),
+        }
+    }
+
+    /// Gives the inputs of int8 linear layers 14 bits for twice the work. A language model's outliers need it.
+    pub fn with_fine_inputs(self) -> Self {
+        Self { linear_passes: 2, ..self }
     }
 
     /// An extent that is known only when the graph runs.
@@ -71,13 +84,15 @@ impl<'a> Builder<'a> {
 
     /// Appends one `[hypothesis, width]` row to a cache that `KvCache` carries from step to step.
     pub fn cached(&mut self, row: Wire) -> TractResult<Wire> {
-        let shape = self.shape(row)?;
-        let fact = f32::fact([shape[0].clone(), self.extent("past"), shape[1].clone()]);
-        let past = self.model.add_source(self.next_name(), fact)?.into();
         let row = self.op(AxisOp::Add(1), &[row])?;
-        let all = self.concat(1, &[past, row])?;
-        self.caches.push((past, all));
-        Ok(all)
+        self.extend_cache(row)
+    }
+
+    /// Appends `[tokens, width]` to the cache of a single hypothesis, and gives all its tokens so far.
+    pub fn cached_run(&mut self, tokens: Wire) -> TractResult<Wire> {
+        let tokens = self.op(AxisOp::Add(0), &[tokens])?;
+        let all = self.extend_cache(tokens)?;
+        self.op(AxisOp::Rm(0), &[all])
     }
 
     pub fn constant(&mut self, shape: &[usize], values: &[f32]) -> TractResult<Wire> {
@@ -124,6 +139,13 @@ impl<'a> Builder<'a> {
         Ok(Wire { levels: x.levels, ..self.op(AxisOp::Reshape(first, from, to), &[x])? })
     }
 
+    /// Makes the axis into two, the second of extent `inner`.
+    pub fn split_axis(&mut self, x: Wire, axis: usize, inner: usize) -> TractResult<Wire> {
+        let extent = self.shape(x)?[axis].to_usize()?;
+        ensure!(inner > 0 && extent.is_multiple_of(inner), "{inner} does not divide {extent}");
+        self.op(AxisOp::Reshape(axis, tvec![extent.into()], tvec![(extent / inner).into(), inner.into()]), &[x])
+    }
+
     pub fn finish(mut self, outputs: &[Wire]) -> TractResult<Graph> {
         let mut outlets = outputs.iter().map(|&x| Ok(self.float(x)?.outlet)).collect::<TractResult<Vec<_>>>()?;
         outlets.extend(self.caches.iter().map(|(_, all)| all.outlet));
@@ -152,6 +174,15 @@ impl<'a> Builder<'a> {
     pub(super) fn relu(&mut self, x: Wire) -> TractResult<Wire> {
         let zero = self.constant(&[], &[0.0])?;
         self.broadcast(math::max(), x, zero)
+    }
+
+    fn extend_cache(&mut self, new: Wire) -> TractResult<Wire> {
+        let shape = self.shape(new)?;
+        let fact = f32::fact([shape[0].clone(), self.extent("past"), shape[2].clone()]);
+        let past = self.model.add_source(self.next_name(), fact)?.into();
+        let all = self.concat(1, &[past, new])?;
+        self.caches.push((past, all));
+        Ok(all)
     }
 
     fn float(&mut self, x: Wire) -> TractResult<Wire> {

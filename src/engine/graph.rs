@@ -47,7 +47,7 @@ impl<'a> KvCache<'a> {
         self.tensors.first().map_or(0, |tensor| tensor.shape()[1])
     }
 
-    /// Runs one more token of each hypothesis and returns the logits. Row `i` continues row `parents[i]`.
+    /// Runs one more token of each hypothesis and returns the graph's one output. Row `i` continues row `parents[i]`.
     pub fn step(&mut self, parents: &[usize], mut inputs: Vec<Value>) -> TractResult<Vec<f32>> {
         for tensor in self.tensors.drain(..) {
             let &[rows, tokens, width] = tensor.shape() else { bail!("a cache has three axes") };

@@ -2,16 +2,18 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use safetensors::tensor::{Metadata, TensorView};
-use safetensors::{Dtype, SafeTensors};
+use safetensors::Dtype;
+use safetensors::tensor::TensorView;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Matrix, Weights};
+use super::{Matrix, TensorFile, Weights};
 
 pub const FORMAT_VERSION: u32 = 1;
 const HEADER: &str = "header";
@@ -24,22 +26,16 @@ struct Header {
     config: serde_json::Value,
 }
 
-pub struct ModelFile {
-    bytes: Cow<'static, [u8]>,
-    data_start: usize,
-    index: Metadata,
-}
+pub struct ModelFile(TensorFile);
 
 impl ModelFile {
-    /// Checks the layout, the checksum and the format version.
-    pub fn parse(bytes: Cow<'static, [u8]>) -> Result<Self> {
-        let (index_bytes, index) = SafeTensors::read_metadata(&bytes).context("it is cut short or not safetensors")?;
-        let file = Self { bytes, data_start: size_of::<u64>() + index_bytes, index };
+    /// Checks the format version and the checksum.
+    pub fn new(tensors: TensorFile) -> Result<Self> {
+        let file = Self(tensors);
         let format = file.header()?.format;
         ensure!(format == FORMAT_VERSION, "it has format {format}, and this jhalak reads format {FORMAT_VERSION}");
-        let tensors: BTreeMap<_, _> = file.index.tensors().into_iter().collect();
-        let found = checksum(tensors.iter().map(|(name, info)| (name, file.data(info.data_offsets))));
-        let stated = file.index.metadata().as_ref().and_then(|metadata| metadata.get(CHECKSUM));
+        let found = checksum(file.0.index.offset_keys(), |name| file.0.bytes(name))?;
+        let stated = file.0.index.metadata().as_ref().and_then(|metadata| metadata.get(CHECKSUM));
         ensure!(stated == Some(&found), "it is damaged: its checksum does not match");
         Ok(file)
     }
@@ -51,20 +47,16 @@ impl ModelFile {
     }
 
     /// A tensor that holds a document, such as a tokenizer.
-    pub fn document(&self, name: &str) -> Result<&[u8]> {
-        Ok(self.data(self.index.info(name).with_context(|| format!("it has no tensor {name}"))?.data_offsets))
+    pub fn document(&self, name: &str) -> Result<Cow<'static, [u8]>> {
+        self.0.bytes(name)
     }
 
     fn header(&self) -> Result<Header> {
-        serde_json::from_slice(self.document(HEADER)?).context("it is damaged: its header is not valid")
+        serde_json::from_slice(&self.document(HEADER)?).context("it is damaged: its header is not valid")
     }
 
-    fn data(&self, (start, end): (usize, usize)) -> &[u8] {
-        &self.bytes[self.data_start..][start..end]
-    }
-
-    fn tensor(&self, name: &str, dtype: Dtype, shape: &[usize]) -> Result<&[u8]> {
-        let info = self.index.info(name).with_context(|| format!("it has no tensor {name}"))?;
+    fn check(&self, name: &str, dtype: Dtype, shape: &[usize]) -> Result<()> {
+        let info = self.0.info(name)?;
         let fits = info.dtype == dtype && info.shape == shape && !shape.contains(&0);
         ensure!(
             fits,
@@ -72,21 +64,23 @@ impl ModelFile {
             info.dtype,
             info.shape
         );
-        Ok(self.data(info.data_offsets))
+        Ok(())
     }
 }
 
 impl Weights for ModelFile {
     fn contains(&self, name: &str) -> bool {
-        self.index.info(name).is_some()
+        self.0.index.info(name).is_some()
     }
 
     fn floats(&self, name: &str, shape: &[usize]) -> Result<Vec<f32>> {
-        Ok(floats_from_bytes(self.tensor(name, Dtype::F32, shape)?))
+        self.check(name, Dtype::F32, shape)?;
+        self.0.floats(name)
     }
 
-    fn matrix(&self, name: &str, shape: &[usize]) -> Result<Matrix<'_>> {
-        let values = bytemuck::cast_slice(self.tensor(name, Dtype::I8, shape)?).into();
+    fn matrix(&self, name: &str, shape: &[usize]) -> Result<Matrix> {
+        self.check(name, Dtype::I8, shape)?;
+        let values = self.0.bytes(name)?.into_owned().into_iter().map(u8::cast_signed).collect();
         Ok(Matrix { values, scales: self.floats(&format!("{name}_scale"), &shape[..1])? })
     }
 }
@@ -99,7 +93,13 @@ pub struct ModelWriter {
 impl ModelWriter {
     pub fn new(architecture: &str, config: serde_json::Value) -> Result<Self> {
         let header = serde_json::to_vec(&Header { format: FORMAT_VERSION, architecture: architecture.into(), config })?;
-        Ok(Self { tensors: BTreeMap::from([(HEADER.into(), (Dtype::U8, vec![header.len()], header))]) })
+        let mut writer = Self { tensors: BTreeMap::new() };
+        writer.add_document(HEADER, header);
+        Ok(writer)
+    }
+
+    pub fn add_document(&mut self, name: &str, bytes: Vec<u8>) {
+        self.tensors.insert(name.into(), (Dtype::U8, vec![bytes.len()], bytes));
     }
 
     /// A `weight` of two or more axes becomes int8; anything else stays float.
@@ -115,21 +115,23 @@ impl ModelWriter {
     }
 
     pub fn write(&self, path: &Path) -> Result<()> {
-        let sum = checksum(self.tensors.iter().map(|(name, (_, _, bytes))| (name, bytes.as_slice())));
+        let sum = checksum(self.tensors.keys().cloned().collect(), |name| Ok(self.tensors[name].2[..].into()))?;
         let mut views = Vec::new();
         for (name, (dtype, shape, bytes)) in &self.tensors {
             views.push((name, TensorView::new(*dtype, shape.clone(), bytes)?));
         }
-        Ok(safetensors::serialize_to_file(views, Some(HashMap::from([(CHECKSUM.into(), sum)])), path)?)
+        safetensors::serialize_to_file(views, Some(HashMap::from([(CHECKSUM.into(), sum)])), path)?;
+        // The library makes the file private, but whoever pulls a model is often not the user who runs it.
+        Ok(fs::set_permissions(path, Permissions::from_mode(0o644))?)
     }
 }
 
-pub fn floats_from_bytes(bytes: &[u8]) -> Vec<f32> {
-    bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()
-}
-
-fn checksum<'a>(sorted_tensors: impl Iterator<Item = (&'a String, &'a [u8])>) -> String {
-    let digest =
-        sorted_tensors.fold(Sha256::new(), |digest, (name, data)| digest.chain_update(name).chain_update(data));
-    hex::encode(digest.finalize())
+fn checksum<'a>(mut names: Vec<String>, read: impl Fn(&str) -> Result<Cow<'a, [u8]>>) -> Result<String> {
+    let mut digest = Sha256::new();
+    names.sort();
+    for name in names {
+        digest.update(&name);
+        digest.update(read(&name)?);
+    }
+    Ok(hex::encode(digest.finalize()))
 }

@@ -1,12 +1,15 @@
 //! Greedy and beam search over any decoder.
-//!
-//! A decoder is `step(parents, tokens)`: it appends `tokens[i]` to the hypothesis that was row `parents[i]` in its
-//! last call, and returns a row of logits for each.
 
 use anyhow::{Context, Result, ensure};
 
 pub const MOST_TOKENS: usize = 128;
 pub type Tokens = heapless::Vec<usize, MOST_TOKENS>;
+
+/// `step(parents, tokens)` appends `tokens[i]` to the hypothesis that was row `parents[i]` in the last call, and
+/// returns a row of logits for each.
+pub trait Decoder: FnMut(&[usize], &[usize]) -> Result<Vec<f32>> {}
+
+impl<Step: FnMut(&[usize], &[usize]) -> Result<Vec<f32>>> Decoder for Step {}
 
 #[derive(Clone, Copy)]
 pub struct Search {
@@ -32,16 +35,12 @@ impl Hypothesis {
 }
 
 impl Search {
-    pub fn greedy(self, step: impl FnMut(&[usize], &[usize]) -> Result<Vec<f32>>) -> Result<Hypothesis> {
+    pub fn greedy(self, step: impl Decoder) -> Result<Hypothesis> {
         self.beam(1, step)
     }
 
     /// The hypothesis with the best mean log probability. The beam narrows by one for each that ends.
-    pub fn beam(
-        self,
-        width: usize,
-        mut step: impl FnMut(&[usize], &[usize]) -> Result<Vec<f32>>,
-    ) -> Result<Hypothesis> {
+    pub fn beam(self, width: usize, mut step: impl Decoder) -> Result<Hypothesis> {
         let most_steps = self.most_steps.min(MOST_TOKENS);
         let (mut live, mut parents, mut ended) = (vec![Hypothesis::default()], vec![0], Vec::<Hypothesis>::new());
         for _ in 0..most_steps {
@@ -100,7 +99,7 @@ mod tests {
     const SEARCH: Search = Search { start: 0, end: 1, most_steps: 6 };
 
     /// Keeps its own history by `parents`, as a KV cache does, so a wrong parent gives a wrong answer.
-    fn decoder(next: fn(&[usize]) -> [f32; 4]) -> impl FnMut(&[usize], &[usize]) -> Result<Vec<f32>> {
+    fn decoder(next: fn(&[usize]) -> [f32; 4]) -> impl Decoder {
         let mut histories = vec![vec![]];
         move |parents, tokens| {
             histories = parents.iter().zip(tokens).map(|(&p, &token)| [&histories[p][..], &[token]].concat()).collect();

@@ -1,10 +1,10 @@
 //! The builder's layers for `[rows, width]` sequences.
 
 use tract_core::internal::*;
-use tract_core::ops::array::Gather;
+use tract_core::ops::array::{Gather, Slice};
 use tract_core::ops::nn::{self, LayerNorm, Reduce, Reducer, RmsNorm, Softmax, SoftmaxKind};
 
-use super::operators::QuantizedLinear;
+use super::operators::{FusedAttention, QuantizedLinear};
 use super::{Builder, Precision, Wire};
 
 #[derive(Clone, Copy)]
@@ -12,9 +12,11 @@ pub enum Activation {
     Relu,
     /// The tanh approximation.
     Gelu,
+    Silu,
 }
 
 /// Keys and values are `[keys, width]`, or `[rows, keys, width]` when each row has its own, as in a cache.
+/// If they are narrower than the queries, neighbouring heads share them.
 #[derive(Clone, Copy)]
 pub struct Attention {
     pub queries: Wire,
@@ -23,7 +25,7 @@ pub struct Attention {
     pub heads: usize,
     /// Whether scores are divided by the root of a head's width.
     pub scaled: bool,
-    /// `[heads, rows or 1, keys]`, added to the scores.
+    /// `[heads or 1, rows or 1, keys]`, added to the scores.
     pub bias: Option<Wire>,
 }
 
@@ -35,7 +37,7 @@ impl Builder<'_> {
         let has_bias = self.weights.contains(&bias_name);
         let biases = if has_bias { self.weights.floats(&bias_name, &[outputs])? } else { vec![0.0; outputs] };
         if self.precision == Precision::Int8 {
-            return self.fused(QuantizedLinear::new(&matrix, biases), &[x], None);
+            return self.fused(QuantizedLinear::new(&matrix, biases, self.linear_passes), &[x], None);
         }
         let (weights, biases) = (self.constant(&shape, &matrix.dequantize())?, self.constant(&[outputs], &biases)?);
         let y = self.einsum("ri,oi->ro", x, weights)?;
@@ -45,6 +47,7 @@ impl Builder<'_> {
     pub fn activate(&mut self, x: Wire, activation: Activation) -> TractResult<Wire> {
         match activation {
             Activation::Relu => self.relu(x),
+            Activation::Silu => self.op(nn::silu::silu(), &[x]),
             Activation::Gelu => self.op(nn::gelu_approximate::gelu_approximate(false), &[x]),
         }
     }
@@ -56,11 +59,16 @@ impl Builder<'_> {
         self.linear(&format!("{name}.fc2"), y, self.width(x)?)
     }
 
+    /// With PyTorch's default epsilon.
     pub fn layer_norm(&mut self, name: &str, x: Wire) -> TractResult<Wire> {
+        self.layer_norm_with(name, x, 1e-5)
+    }
+
+    pub fn layer_norm_with(&mut self, name: &str, x: Wire, epsilon: f32) -> TractResult<Wire> {
         let shape = [self.width(x)?];
         let gains = self.parameter(&format!("{name}.weight"), &shape)?;
         let biases = self.parameter(&format!("{name}.bias"), &shape)?;
-        self.op(LayerNorm { axis: self.shape(x)?.len() - 1, eps: rctensor0(1e-5f32) }, &[x, gains, biases])
+        self.op(LayerNorm { axis: self.shape(x)?.len() - 1, eps: rctensor0(epsilon) }, &[x, gains, biases])
     }
 
     /// A post-norm residual: the layer norm of `x + change`.
@@ -69,26 +77,53 @@ impl Builder<'_> {
         self.layer_norm(name, sum)
     }
 
-    pub fn rms_norm(&mut self, name: &str, x: Wire) -> TractResult<Wire> {
+    pub fn rms_norm(&mut self, name: &str, x: Wire, epsilon: f32) -> TractResult<Wire> {
         let gains = self.parameter(&format!("{name}.weight"), &[self.width(x)?])?;
-        let normed = self.op(RmsNorm { axis: 1, eps: rctensor0(1e-6f32) }, &[x])?;
+        let normed = self.op(RmsNorm { axis: 1, eps: rctensor0(epsilon) }, &[x])?;
         self.mul(normed, gains)
     }
 
     /// Each head's output, as `[rows, heads, head width]`.
     pub fn attend(&mut self, attention: Attention) -> TractResult<Wire> {
         let Attention { queries, keys, values, heads, scaled, bias } = attention;
-        let key_axes = if self.shape(keys)?.len() == 3 { "rkhd" } else { "khd" };
-        let [queries, keys, values] = [queries, keys, values].map(|x| self.split_heads(x, heads));
-        let mut queries = queries?;
-        if scaled {
-            let scale = self.constant(&[], &[(self.width(queries)? as f32).sqrt().recip()])?;
-            queries = self.mul(queries, scale)?;
+        let (width, key_width) = (self.width(queries)?, self.width(keys)?);
+        let head_width =
+            width.checked_div(heads).filter(|head| head * heads == width && key_width.is_multiple_of(*head));
+        let head_width =
+            head_width.filter(|_| width.is_multiple_of(key_width)).context("its heads do not divide its width")?;
+        let scale = if scaled { (head_width as f32).sqrt().recip() } else { 1.0 };
+        if self.precision == Precision::Int8 {
+            let inputs: Vec<_> = [queries, keys, values].into_iter().chain(bias).collect();
+            return self.fused(FusedAttention { heads, scale }, &inputs, None);
         }
-        let scores = self.einsum(&format!("rhd,{key_axes}->hrk"), queries, keys?)?;
+        // Axes: row, key, group of heads that share keys, head within the group, and depth.
+        let (key_axis, group_heads) = (self.shape(keys)?.len() - 1, width / key_width);
+        let key_axes = if key_axis == 2 { "rkgd" } else { "kgd" };
+        let (keys, values) =
+            (self.split_axis(keys, key_axis, head_width)?, self.split_axis(values, key_axis, head_width)?);
+        let scale = self.constant(&[], &[scale])?;
+        let queries = self.mul(queries, scale)?;
+        let queries = self.split_axis(queries, 1, head_width)?;
+        let queries = self.split_axis(queries, 1, group_heads)?;
+        let scores = self.einsum(&format!("rghd,{key_axes}->ghrk"), queries, keys)?;
+        let scores = self.merge_axes(scores, 0, 2)?;
         let scores = bias.map_or(Ok(scores), |bias| self.add(scores, bias))?;
         let shares = self.op(Softmax::new(tvec![2], None, SoftmaxKind::Softmax), &[scores])?;
-        self.einsum(&format!("hrk,{key_axes}->rhd"), shares, values?)
+        let shares = self.split_axis(shares, 0, group_heads)?;
+        let found = self.einsum(&format!("ghrk,{key_axes}->rghd"), shares, values)?;
+        self.merge_axes(found, 1, 2)
+    }
+
+    /// Rotary positions: each head becomes `head * cosines + (its halves swapped) * sines`, from `[rows, 1, head]`.
+    pub fn rotate(&mut self, x: Wire, [cosines, sines]: [Wire; 2]) -> TractResult<Wire> {
+        let head_width = self.width(cosines)?;
+        let heads = self.split_axis(x, 1, head_width)?;
+        let second = self.op(Slice::new(2, head_width / 2, head_width), &[heads])?;
+        let first = self.op(Slice::new(2, 0, head_width / 2), &[heads])?;
+        let swapped = self.concat(2, &[second, first])?;
+        let (straight, crossed) = (self.mul(heads, cosines)?, self.mul(swapped, sines)?);
+        let turned = self.add(straight, crossed)?;
+        self.merge_axes(turned, 1, 2)
     }
 
     /// `name.k_proj` and `name.v_proj`.
@@ -125,11 +160,5 @@ impl Builder<'_> {
         let nearest = self.op(Reduce { axes: tvec![2], reducer: Reducer::ArgMax(false) }, &[similarities])?;
         let nearest = self.op(AxisOp::Rm(2), &[nearest])?;
         self.op(Gather::new(0), &[entries, nearest])
-    }
-
-    fn split_heads(&mut self, x: Wire, heads: usize) -> TractResult<Wire> {
-        let (axis, width) = (self.shape(x)?.len() - 1, self.width(x)?);
-        ensure!(heads > 0 && width.is_multiple_of(heads), "{heads} heads do not divide a width of {width}");
-        self.op(AxisOp::Reshape(axis, tvec![width.into()], tvec![heads.into(), (width / heads).into()]), &[x])
     }
 }

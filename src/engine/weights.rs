@@ -1,7 +1,5 @@
 //! What a graph builder asks of a model's weights.
 
-use std::borrow::Cow;
-
 use anyhow::{Result, ensure};
 
 use super::{Value, value};
@@ -10,30 +8,29 @@ use super::{Value, value};
 pub trait Weights {
     fn contains(&self, name: &str) -> bool;
     fn floats(&self, name: &str, shape: &[usize]) -> Result<Vec<f32>>;
-    fn matrix(&self, name: &str, shape: &[usize]) -> Result<Matrix<'_>>;
+    fn matrix(&self, name: &str, shape: &[usize]) -> Result<Matrix>;
 
     /// The rows of `name.weight`, kept for looking up.
-    fn table(&self, name: &str, rows: usize, width: usize) -> Result<Matrix<'static>> {
-        let Matrix { values, scales } = self.matrix(&format!("{name}.weight"), &[rows, width])?;
-        Ok(Matrix { values: values.into_owned().into(), scales })
+    fn table(&self, name: &str, rows: usize, width: usize) -> Result<Matrix> {
+        self.matrix(&format!("{name}.weight"), &[rows, width])
     }
 }
 
 /// int8 weights with one scale for each row, that is, each output channel.
-pub struct Matrix<'a> {
-    pub values: Cow<'a, [i8]>,
+pub struct Matrix {
+    pub values: Vec<i8>,
     pub scales: Vec<f32>,
 }
 
-impl Matrix<'_> {
-    pub fn quantize(floats: &[f32], rows: usize) -> Matrix<'static> {
+impl Matrix {
+    pub fn quantize(floats: &[f32], rows: usize) -> Matrix {
         let (mut values, mut scales) = (Vec::with_capacity(floats.len()), Vec::with_capacity(rows));
         for row in floats.chunks(floats.len() / rows) {
             let scale = row.iter().fold(1e-12f32, |largest, x| largest.max(x.abs())) / 127.0;
             values.extend(row.iter().map(|x| (x / scale).round_ties_even() as i8));
             scales.push(scale);
         }
-        Matrix { values: values.into(), scales }
+        Matrix { values, scales }
     }
 
     pub fn row(&self, index: usize) -> impl Iterator<Item = f32> {

@@ -34,6 +34,9 @@ pub fn time_stages(models: &Models, runs: usize) -> Result<Vec<Timing>> {
     let grid = watch.time("slowfast", || models.captioner.slowfast.run(&clip.pixels()))?;
     let caption = watch.time("r3", || models.captioner.caption(grid.clone(), &objects))?;
     watch.time("translator", || models.translator.translate(&caption.english, &labels(&objects)))?;
+    if let Some(detailer) = &models.detailer {
+        watch.time("smolvlm", || detailer.caption(&detailer.choose(&clip)))?;
+    }
     Ok(watch.timings)
 }
 

@@ -20,6 +20,7 @@ const MOST_UNREADABLE_TIME: Duration = Duration::from_secs(10);
 pub struct Sample {
     pub for_detector: RgbImage,
     pub for_slowfast: RgbImage,
+    pub for_smolvlm: Option<RgbImage>,
     pub view: View,
 }
 
@@ -27,7 +28,9 @@ impl Sample {
     pub fn new(picture: &RgbImage, models: &Models, resizer: &mut Resizer) -> Result<Self> {
         let for_detector = resizer.stretch(picture, models.detector.input_size(picture.dimensions()))?;
         let for_slowfast = models.captioner.slowfast.config.frame(picture, resizer)?;
-        Ok(Self { view: View::of(&for_slowfast), for_detector, for_slowfast })
+        let side_px = models.detailer.as_ref().map(|detailer| detailer.model.tower.side_px);
+        let for_smolvlm = side_px.map(|side| resizer.stretch_sharply(picture, (side, side))).transpose()?;
+        Ok(Self { view: View::of(&for_slowfast), for_detector, for_slowfast, for_smolvlm })
     }
 }
 
@@ -156,7 +159,12 @@ mod tests {
         let (mut slots, mut clips) = (Slots::new(4), Vec::new());
         for (number, time) in (0..).zip(times_s.map(Duration::from_secs_f64)) {
             let picture = RgbImage::new(number, 0);
-            let sample = Sample { view: View::of(&picture), for_slowfast: picture.clone(), for_detector: picture };
+            let sample = Sample {
+                view: View::of(&picture),
+                for_slowfast: picture.clone(),
+                for_detector: picture,
+                for_smolvlm: None,
+            };
             clips.extend(slots.fill(time, &Arc::new(sample)));
         }
         clips.extend(slots.take_clip());

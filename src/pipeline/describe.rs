@@ -1,4 +1,4 @@
-//! One event for a whole photo or recording.
+//! One caption for a whole photo or recording.
 
 use std::time::Duration;
 
@@ -8,23 +8,37 @@ use super::clip::{Clip, read_clips};
 use super::{Models, Stamper};
 use crate::event::{Body, Event, State};
 use crate::source::{Address, DEFAULT_MJPEG_RATE_HZ};
+use crate::vision::Caption;
 
-/// Always gives an event, so that the results line up with the files. The error, if any, is also its warning.
-pub fn describe(address: &Address, models: &Models, stamper: &mut Stamper) -> Result<(Event, Option<anyhow::Error>)> {
-    let cannot_see = Body::Status { state: State::CannotSee };
-    let described = busiest_clip(address, models).with_context(|| format!("cannot read {address}")).and_then(|clip| {
-        if clip.last().view.is_blank() {
-            return Ok((clip.start..clip.end, (cannot_see.clone(), Vec::new())));
-        }
-        let objects = models.objects(&clip)?;
-        Ok((clip.start..clip.end, models.bilingual(models.english(&clip, &objects)?, &objects)?))
-    });
-    let ((span, (body, warnings)), error) = match described {
-        Ok(described) => (described, None),
-        Err(error) => ((Duration::ZERO..Duration::ZERO, (cannot_see, vec![format!("{error:#}")])), Some(error)),
+/// Emits at least one event, so that results line up with files. A file that fails gets an event with a warning,
+/// and the error beside it.
+pub fn describe(
+    address: &Address,
+    models: &Models,
+    stamper: &mut Stamper,
+    mut emit: impl FnMut(Event, Option<anyhow::Error>) -> Result<()>,
+) -> Result<()> {
+    let clip = busiest_clip(address, models).with_context(|| format!("cannot read {address}"));
+    let moment = stamper.moment(clip.as_ref().map_or(Duration::ZERO..Duration::ZERO, |clip| clip.start..clip.end));
+    let cannot_see = || Body::Status { state: State::CannotSee };
+    let mut say = |outcome: Result<(Body, Vec<String>)>| {
+        let ((body, warnings), error) = match outcome {
+            Ok(said) => (said, None),
+            Err(error) => ((cannot_see(), vec![format!("{error:#}")]), Some(error)),
+        };
+        emit(Event { file: Some(address.to_string()), ..stamper.stamp(&moment, body, warnings)? }, error)
     };
-    let moment = stamper.moment(span);
-    Ok((Event { file: Some(address.to_string()), ..stamper.stamp(&moment, body, warnings)? }, error))
+    let (objects, clip) = match clip {
+        Ok(clip) if !clip.last().view.is_blank() => (models.objects(&clip).context("the detector failed")?, clip),
+        blank_or_failed => return say(blank_or_failed.map(|_| (cannot_see(), Vec::new()))),
+    };
+    let mut say_caption = |caption: Result<Caption>| {
+        say(caption
+            .and_then(|caption| models.bilingual(caption, &objects))
+            .with_context(|| format!("no caption for {address}")))
+    };
+    say_caption(models.first_caption(&clip, &objects))?;
+    models.second_captioner().map_or(Ok(()), |detailer| say_caption(detailer.caption(&detailer.choose(&clip))))
 }
 
 /// The first of the visible clips in which the most changes.

@@ -3,14 +3,17 @@
 mod bench;
 mod clip;
 mod describe;
+mod detailer;
 mod gate;
 mod models;
+mod narrator;
 mod outlets;
 mod queue;
 mod run;
 mod speech;
 mod stamper;
 mod view;
+mod voice;
 
 pub use bench::{Timing, time_stages};
 pub use describe::describe;

@@ -62,7 +62,7 @@ mod tests {
     #[test]
     fn a_waiting_queue_loses_nothing() {
         let (queue, receiver) = Queue::new(1, Overflow::Wait);
-        std::thread::spawn(move || (0..1000).for_each(|item| drop(queue.push(item))));
+        std::thread::spawn(move || (0..1000).all(|item| queue.push(item) == Pushed::Queued));
         assert!(receiver.iter().eq(0..1000));
     }
 }

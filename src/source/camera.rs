@@ -54,10 +54,10 @@ impl Camera {
         let wanted = Format::new(WANTED_SIZE_PX.0, WANTED_SIZE_PX.1, choose_format(&offered)?);
         // A driver may grant something other than what was asked.
         let granted = device.set_format(&wanted).map_err(explain)?;
-        log::info!("camera: {}x{} {}", granted.width, granted.height, granted.fourcc);
         let encoding = encoding_of(&granted)?;
         let mut stream = Stream::with_buffers(&device, Type::VideoCapture, BUFFERS).map_err(explain)?;
         stream.set_timeout(FRAME_TIMEOUT);
+        log::info!("camera: {}x{} {}", granted.width, granted.height, granted.fourcc);
         Ok(Self { stream, encoding, first_frame_at: None, buffer: Vec::new() })
     }
 }

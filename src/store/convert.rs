@@ -1,16 +1,18 @@
-//! Turns the hub's DETR into jhalak's format, holding one float tensor at a time.
+//! Turns hub checkpoints into jhalak's format, holding one float tensor at a time.
+//!
+//! `source` is a folder of files that matched their pins, so their layout is trusted.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::os::unix::fs::FileExt;
+use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
-use safetensors::tensor::Metadata;
+use anyhow::Result;
 use serde::Deserialize;
 
-use crate::engine::model_file::{ModelWriter, floats_from_bytes};
+use crate::engine::TensorFile;
+use crate::engine::model_file::ModelWriter;
 
+const CHECKPOINT: &str = "model.safetensors";
 const BACKBONE: &str = "model.backbone.conv_encoder.model.";
 const BATCH_NORM_EPSILON: f32 = 1e-5;
 
@@ -21,10 +23,26 @@ struct Calibration {
     output_scales: BTreeMap<String, f32>,
 }
 
-/// `source` must have matched its pin: its layout is trusted.
+pub fn smolvlm(source: &Path, target: &Path) -> Result<()> {
+    let mut writer = ModelWriter::new("smolvlm", serde_json::from_slice(&fs::read(source.join("config.json"))?)?)?;
+    writer.add_document("tokenizer", fs::read(source.join("tokenizer.json"))?);
+    let checkpoint = TensorFile::open(&source.join(CHECKPOINT))?;
+    // In the file's order, which has the two largest tensors early, while little else is held.
+    for name in checkpoint.index.offset_keys() {
+        // The patch embedding is a convolution whose windows do not overlap: a linear layer.
+        let shape = match checkpoint.info(&name)?.shape[..] {
+            [outputs, inputs, height, width] => vec![outputs, inputs * height * width],
+            ref shape => shape.to_vec(),
+        };
+        writer.add(name.trim_start_matches("model."), &shape, &checkpoint.floats(&name)?);
+    }
+    writer.write(target)
+}
+
 pub fn detr(source: &Path, target: &Path) -> Result<()> {
     let calibration: Calibration = serde_json::from_str(include_str!("../../models/detector.json"))?;
-    let (checkpoint, mut writer) = (Checkpoint::open(source)?, ModelWriter::new("detr", calibration.config)?);
+    let (checkpoint, mut writer) =
+        (TensorFile::open(&source.join(CHECKPOINT))?, ModelWriter::new("detr", calibration.config)?);
     for (name, scale) in calibration.output_scales {
         writer.add(&name, &[1], &[scale]);
     }
@@ -63,7 +81,7 @@ fn channels_last(weights: &[f32], inputs: usize, taps: usize) -> Vec<f32> {
 }
 
 /// Scales `weights` by the norm's gains and returns its biases.
-fn fold_batch_norm(checkpoint: &Checkpoint, name: &str, weights: &mut [f32]) -> Result<Vec<f32>> {
+fn fold_batch_norm(checkpoint: &TensorFile, name: &str, weights: &mut [f32]) -> Result<Vec<f32>> {
     let part = |part: &str| checkpoint.floats(&format!("{name}.{part}"));
     let (gains, mut biases) = (part("weight")?, part("bias")?);
     let (means, variances) = (part("running_mean")?, part("running_var")?);
@@ -73,28 +91,4 @@ fn fold_batch_norm(checkpoint: &Checkpoint, name: &str, weights: &mut [f32]) -> 
         biases[channel] -= means[channel] * gain;
     }
     Ok(biases)
-}
-
-/// A float safetensors file, read on demand.
-struct Checkpoint {
-    file: File,
-    data_start: u64,
-    index: Metadata,
-}
-
-impl Checkpoint {
-    fn open(path: &Path) -> Result<Self> {
-        let (file, mut length) = (File::open(path)?, [0; 8]);
-        file.read_exact_at(&mut length, 0)?;
-        let mut index = vec![0; usize::try_from(u64::from_le_bytes(length))?];
-        file.read_exact_at(&mut index, 8)?;
-        Ok(Self { file, data_start: 8 + index.len() as u64, index: serde_json::from_slice(&index)? })
-    }
-
-    fn floats(&self, name: &str) -> Result<Vec<f32>> {
-        let (start, end) = self.index.info(name).with_context(|| format!("no tensor {name}"))?.data_offsets;
-        let mut bytes = vec![0; end - start];
-        self.file.read_exact_at(&mut bytes, self.data_start + start as u64)?;
-        Ok(floats_from_bytes(&bytes))
-    }
 }

@@ -1,5 +1,6 @@
 //! Resumable, verified downloads from the Hugging Face hub.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Seek};
 use std::path::Path;
@@ -20,18 +21,20 @@ const STALL_TIMEOUT: Duration = Duration::from_secs(180);
 pub struct Pin {
     pub repo: String,
     pub revision: String,
-    pub file: String,
+    pub files: Vec<PinnedFile>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct PinnedFile {
+    pub name: String,
     pub bytes: u64,
     pub sha256: String,
 }
 
 impl Pin {
-    pub fn detector() -> Self {
-        #[derive(Deserialize)]
-        struct Pins {
-            detector: Pin,
-        }
-        toml::from_str::<Pins>(include_str!("../../models/pins.toml")).expect("valid pins").detector
+    pub fn named(name: &str) -> Option<Self> {
+        let pins = toml::from_str::<BTreeMap<String, Self>>(include_str!("../../models/pins.toml"));
+        pins.expect("valid pins").remove(name)
     }
 }
 
@@ -57,10 +60,18 @@ impl Hub {
         Self { endpoint: endpoint.trim_end_matches('/').into(), agent: config.build().into() }
     }
 
-    /// Completes the file at `path`, carrying on from whatever is there, for as long as attempts make progress.
-    pub fn fetch(&self, pin: &Pin, path: &Path) -> Result<()> {
+    /// Completes each of the pin's files in `folder`.
+    pub fn fetch(&self, pin: &Pin, folder: &Path) -> Result<()> {
+        fs::create_dir_all(folder)?;
+        pin.files.iter().try_for_each(|file| {
+            let url = format!("{}/{}/resolve/{}/{}", self.endpoint, pin.repo, pin.revision, file.name);
+            self.fetch_file(&url, file, &folder.join(&file.name))
+        })
+    }
+
+    /// Carries on from whatever is at `path`, for as long as attempts make progress.
+    fn fetch_file(&self, url: &str, pin: &PinnedFile, path: &Path) -> Result<()> {
         let mut file = OpenOptions::new().create(true).append(true).read(true).open(path)?;
-        log::info!("downloading {} ({} MB)", pin.repo, pin.bytes / 1_000_000);
         let progress = ProgressBar::new(pin.bytes)
             .with_style(ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes} {eta}")?);
         loop {
@@ -68,7 +79,7 @@ impl Hub {
             if had_bytes >= pin.bytes {
                 break;
             }
-            let outcome = self.fetch_rest(pin, &mut file, had_bytes, &progress);
+            let outcome = self.fetch_rest(url, pin, &mut file, had_bytes, &progress);
             if file.metadata()?.len() <= had_bytes {
                 outcome?;
                 bail!("the server stopped after {had_bytes} of {} bytes", pin.bytes);
@@ -83,9 +94,16 @@ impl Hub {
         Ok(())
     }
 
-    fn fetch_rest(&self, pin: &Pin, file: &mut File, had_bytes: u64, progress: &ProgressBar) -> Result<()> {
-        let url = format!("{}/{}/resolve/{}/{}", self.endpoint, pin.repo, pin.revision, pin.file);
+    fn fetch_rest(
+        &self,
+        url: &str,
+        pin: &PinnedFile,
+        file: &mut File,
+        had_bytes: u64,
+        progress: &ProgressBar,
+    ) -> Result<()> {
         let response = self.agent.get(url).header("Range", format!("bytes={had_bytes}-")).call()?;
+        log::info!("downloading {url}");
         // A server that ignores the range starts again from the first byte.
         let start = if response.status() == StatusCode::PARTIAL_CONTENT { had_bytes } else { 0 };
         file.set_len(start)?;

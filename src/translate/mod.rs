@@ -1,6 +1,5 @@
 //! English to Hindi with object tags as context, after ViTA (Gupta, Gautam and Mamidi 2021).
 
-mod text;
 pub mod vita;
 mod vocabulary;
 
@@ -11,6 +10,7 @@ use self::vita::Vita;
 use self::vocabulary::{END, START, Vocabulary};
 use crate::engine::search::Search;
 use crate::engine::{ModelFile, Precision};
+use crate::text;
 
 /// The most that one text, or its tags, may hold.
 pub const MOST_TEXT_BYTES: usize = 16_384;

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde::Deserialize;
 
+use crate::engine::search::Decoder;
 use crate::engine::{Activation, Builder, Graph, KvCache, Matrix, Precision, Weights, Wire};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -23,10 +24,10 @@ pub struct Vita {
     pub config: VitaConfig,
     encoder: Graph,
     decoder: Graph,
-    source_words: Matrix<'static>,
-    source_positions: Matrix<'static>,
-    target_words: Matrix<'static>,
-    target_positions: Matrix<'static>,
+    source_words: Matrix,
+    source_positions: Matrix,
+    target_words: Matrix,
+    target_positions: Matrix,
 }
 
 impl Vita {
@@ -44,7 +45,7 @@ impl Vita {
     }
 
     /// Encodes `source` and returns a decoder for `Search`.
-    pub fn decoder(&self, source: &[usize]) -> Result<impl FnMut(&[usize], &[usize]) -> Result<Vec<f32>> + use<'_>> {
+    pub fn decoder(&self, source: &[usize]) -> Result<impl Decoder + use<'_>> {
         let positions = self.source_positions.rows(&Vec::from_iter(0..source.len()))?;
         let memories = self.encoder.run(vec![self.source_words.rows(source)?, positions])?;
         let mut cache = KvCache::new(&self.decoder)?;

@@ -23,7 +23,7 @@ pub struct Vocabulary {
 impl Vocabulary {
     pub fn load(file: &ModelFile, config: &VitaConfig) -> Result<Self> {
         let english = Tokenizer::from_bytes(file.document("source_tokenizer")?).map_err(|error| anyhow!(error))?;
-        let hindi_pieces: Vec<String> = serde_json::from_slice(file.document("target_pieces")?)?;
+        let hindi_pieces: Vec<String> = serde_json::from_slice(&file.document("target_pieces")?)?;
         ensure!(hindi_pieces.len() + SPECIAL_IDS == config.target_vocabulary, "its pieces do not match its config");
         Ok(Self { english, hindi_pieces })
     }

@@ -19,6 +19,7 @@ pub struct CaptionerConfig {
 }
 
 pub struct Caption {
+    pub captioner: &'static str,
     pub english: String,
     pub warnings: Vec<String>,
 }
@@ -49,6 +50,10 @@ impl Captioner {
         ensure!(!best.tokens.is_empty(), "the captioner said nothing");
         let words: Vec<_> = best.tokens.iter().map(|&id| self.words[id].as_str()).collect();
         let warnings = (!best.ended).then(|| "the caption was cut at its length limit".to_owned());
-        Ok(Caption { english: words.join(" ").replace(" .", "."), warnings: warnings.into_iter().collect() })
+        Ok(Caption {
+            captioner: Self::NAME,
+            english: words.join(" ").replace(" .", "."),
+            warnings: warnings.into_iter().collect(),
+        })
     }
 }

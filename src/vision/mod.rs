@@ -9,6 +9,7 @@ mod onnx;
 pub mod r3;
 mod resize;
 pub mod slowfast;
+pub mod smolvlm;
 mod tracker;
 
 pub use captioner::{Caption, Captioner, CaptionerConfig};

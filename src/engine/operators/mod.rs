@@ -1,9 +1,11 @@
-//! The int8 operators, and the wrapper that makes each a tract operator.
+//! The fused operators, and the wrapper that makes each a tract operator.
 
+mod attention;
 mod conv;
 mod linear;
 mod pixels;
 
+pub use attention::FusedAttention;
 pub use conv::QuantizedConv;
 pub use linear::QuantizedLinear;
 pub use pixels::{MaxPool, QuantizePixels};
@@ -14,12 +16,13 @@ use std::ops::Range;
 use rayon::prelude::*;
 use tract_core::internal::*;
 
-use super::kernels::{BLOCK_OUTPUTS, Kernel, LARGEST_ACTIVATION, PackedWeights, Windows};
+use super::kernels::{BLOCK_OUTPUTS, Kernel, LARGEST_ACTIVATION, PackedWeights, Sums, Windows};
 
 /// Few enough rows that their input stays in cache while the weights stream past.
 const MOST_TASK_ROWS: usize = 48;
 /// Below this, waking another thread costs more than it saves.
-const LEAST_SHARED_MULTIPLICATIONS: usize = 2_000_000;
+const LEAST_SHARED_MULTIPLICATIONS: usize = 400_000;
+const LEAST_SHARED_ROWS: usize = 12;
 
 /// A stateless operator with one output.
 pub trait Operator: Send + Sync + 'static {
@@ -97,19 +100,28 @@ fn multiply<T: Send>(
     store: impl Fn(usize, Range<usize>, &[i32], &mut [T]) + Sync,
 ) {
     let (rows, width, kernel) = (windows.starts.len(), weights.outputs(), Kernel::best());
-    let shared = rows * weights.size() >= LEAST_SHARED_MULTIPLICATIONS && rows >= 8;
+    let shared = rows * weights.size() >= LEAST_SHARED_MULTIPLICATIONS;
     let threads = if shared { rayon::current_num_threads() } else { 1 };
+    let store_block = |first_row: usize, block: usize, sums: &[Sums], output: &mut [T]| {
+        let columns = block * BLOCK_OUTPUTS..width.min((block + 1) * BLOCK_OUTPUTS);
+        for (row, (sums, output)) in sums.iter().zip(output.chunks_mut(width)).enumerate() {
+            store(first_row + row, columns.clone(), &sums[..columns.len()], &mut output[columns.clone()]);
+        }
+    };
+    let blocks = width.div_ceil(BLOCK_OUTPUTS);
+    // A decoder's few rows are bound by reading the weights, so each thread takes a share of those.
+    if threads > 1 && rows < LEAST_SHARED_ROWS {
+        let mut sums = vec![[0; BLOCK_OUTPUTS]; blocks * rows];
+        sums.par_chunks_mut(rows).enumerate().for_each(|(block, sums)| kernel.multiply(windows, weights, block, sums));
+        return sums.chunks(rows).enumerate().for_each(|(block, sums)| store_block(0, block, sums, output));
+    }
     let task_rows = rows.div_ceil(rows.div_ceil(MOST_TASK_ROWS).next_multiple_of(threads)).next_multiple_of(4);
     let task = |(index, output): (usize, &mut [T])| {
-        let first_row = index * task_rows;
-        let starts = &windows.starts[first_row..][..output.len() / width];
+        let starts = &windows.starts[index * task_rows..][..output.len() / width];
         let sums = &mut [[0; BLOCK_OUTPUTS]; MOST_TASK_ROWS][..starts.len()];
-        for (block, first_column) in (0..width).step_by(BLOCK_OUTPUTS).enumerate() {
+        for block in 0..blocks {
             kernel.multiply(Windows { starts, ..windows }, weights, block, sums);
-            let columns = first_column..width.min(first_column + BLOCK_OUTPUTS);
-            for (row, (sums, output)) in sums.iter().zip(output.chunks_mut(width)).enumerate() {
-                store(first_row + row, columns.clone(), &sums[..columns.len()], &mut output[columns.clone()]);
-            }
+            store_block(index * task_rows, block, sums, output);
         }
     };
     if threads > 1 {

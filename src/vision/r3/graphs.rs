@@ -6,6 +6,8 @@ use super::R3Config;
 use crate::engine::{Activation, Attention, Builder, Graph, Wire};
 use crate::vision::Object;
 
+const NORM_EPSILON: f32 = 1e-6;
+
 /// The general branch's keys and values, then the role branch's.
 type Memory = [Wire; 4];
 
@@ -36,7 +38,7 @@ pub fn encoder(mut b: Builder, config: &R3Config) -> Result<Graph> {
         x = attention(&mut b, &name, config, [x, positions, bias], |b, normed| project(b, &name, normed, positions))?;
         x = feed_forward(&mut b, &format!("encoder.{index}"), config, x)?;
     }
-    let encoded = b.rms_norm("encoder_norm", x)?;
+    let encoded = b.rms_norm("encoder_norm", x, NORM_EPSILON)?;
     let mut memories = Vec::new();
     for index in 0..config.decoder_layers {
         memories.extend(project(&mut b, &format!("decoder.{index}.cross_attn"), encoded, positions)?);
@@ -61,7 +63,7 @@ pub fn decoder(mut b: Builder, config: &R3Config, vocabulary: usize) -> Result<G
         })?;
         x = feed_forward(&mut b, &format!("decoder.{index}"), config, x)?;
     }
-    let x = b.rms_norm("decoder_norm", x)?;
+    let x = b.rms_norm("decoder_norm", x, NORM_EPSILON)?;
     let logits = b.linear("next_word", x, vocabulary)?;
     b.finish(&[logits])
 }
@@ -81,7 +83,7 @@ fn attention(
     memory: impl FnOnce(&mut Builder, Wire) -> Result<Memory>,
 ) -> Result<Wire> {
     let R3Config { width, heads, .. } = *config;
-    let normed = b.rms_norm(&format!("{name}.norm"), x)?;
+    let normed = b.rms_norm(&format!("{name}.norm"), x, NORM_EPSILON)?;
     let [keys, values, role_keys, role_values] = memory(b, normed)?;
 
     let queries = b.linear(&format!("{name}.general.q"), normed, width)?;
@@ -103,7 +105,7 @@ fn attention(
 }
 
 fn feed_forward(b: &mut Builder, name: &str, config: &R3Config, x: Wire) -> Result<Wire> {
-    let normed = b.rms_norm(&format!("{name}.norm"), x)?;
+    let normed = b.rms_norm(&format!("{name}.norm"), x, NORM_EPSILON)?;
     let change = b.feed_forward(name, normed, config.hidden, Activation::Relu)?;
     b.add(x, change)
 }

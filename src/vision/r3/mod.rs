@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use self::positions::{DistanceBias, Positions};
 use super::Object;
+use crate::engine::search::Decoder;
 use crate::engine::{Builder, Graph, KvCache, Matrix, Precision, Value, Weights, floats, value};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -35,9 +36,9 @@ pub struct R3 {
     encoder: Graph,
     decoder: Graph,
     positions: Positions,
-    object_classes: Matrix<'static>,
-    words: Matrix<'static>,
-    word_times: Matrix<'static>,
+    object_classes: Matrix,
+    words: Matrix,
+    word_times: Matrix,
     encoder_bias: DistanceBias,
     decoder_bias: DistanceBias,
     cross_bias: DistanceBias,
@@ -71,11 +72,7 @@ impl R3 {
     }
 
     /// Encodes a clip's grid tokens and objects, and returns a decoder for `Search`.
-    pub fn decoder(
-        &self,
-        grid: Value,
-        objects: &[Object],
-    ) -> Result<impl FnMut(&[usize], &[usize]) -> Result<Vec<f32>> + use<'_>> {
+    pub fn decoder(&self, grid: Value, objects: &[Object]) -> Result<impl Decoder + use<'_>> {
         let (width, tokens) = (self.config.width, grid.shape()[0] + objects.len());
         let embedded = value(&[tokens, width], &self.embed(grid, objects)?)?;
         let positions = value(&[tokens, width], &self.positions.of_tokens(objects))?;

@@ -12,9 +12,9 @@ const FARTHEST_DISTANCE: f64 = 128.0;
 
 /// Equation 1: a token's position is the sum of rows for its time, its box's centre and its box's size.
 pub struct Positions {
-    times: Matrix<'static>,
-    centres: Matrix<'static>,
-    sizes: Matrix<'static>,
+    times: Matrix,
+    centres: Matrix,
+    sizes: Matrix,
     cells: usize,
     time_steps: usize,
     windows: usize,

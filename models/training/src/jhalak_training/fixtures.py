@@ -1,11 +1,14 @@
 """Small random models with their twins' answers, for the Rust parity tests."""
 
+import json
 from dataclasses import asdict
+from typing import Any
 
 import onnx
 import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
+from transformers import SmolVLMConfig, SmolVLMForConditionalGeneration
 
 from . import model_file
 from .captioner.examples import measures
@@ -92,6 +95,28 @@ def vita() -> None:
     save_case("vita", source=source, targets=targets, logits=logits)
 
 
+def smolvlm() -> None:
+    """A checkpoint in the hub's layout. Its 144 patches take more than one block of the fused attention."""
+    sizes = {"hidden_size": 16, "intermediate_size": 24, "num_hidden_layers": 2, "initializer_range": 0.2}
+    text = {"num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 8, "vocab_size": 40, "pad_token_id": 0}
+    vision = {"num_attention_heads": 2, "image_size": 96, "patch_size": 8}
+    config = {"scale_factor": 4, "image_token_id": 39, "pad_token_id": 0, "tie_word_embeddings": False}
+    text_config = sizes | text | {"model_type": "llama", "rms_norm_eps": 1e-5, "rope_theta": 100}
+    whole: dict[str, Any] = config | {"text_config": text_config, "vision_config": sizes | vision}
+    folder = FOLDER / "smolvlm"
+    folder.mkdir(exist_ok=True)
+    (folder / "config.json").write_text(json.dumps(whole, indent=1) + "\n", encoding="utf-8")
+    (folder / "tokenizer.json").write_text("{}\n", encoding="utf-8")
+    model = SmolVLMForConditionalGeneration(SmolVLMConfig(**whole))
+    disturb(model)
+    save_file(model.state_dict(), folder / "model.safetensors")
+    model_file.round_to_int8(model)
+    ids = torch.randint(1, 39, (8,))
+    pixels = (pattern(96, 96, 3) / 127.5 - 1).permute(2, 0, 1)[None, None]
+    logits = model(torch.cat([ids[:2], torch.full((9,), 39), ids[2:]])[None], pixel_values=pixels).logits
+    save_case("smolvlm", ids=ids, logits=logits[0, 10:])
+
+
 def onnx_detector(name: str, outputs: list[tuple[Tensor, Tensor]]) -> None:
     """Each output is `constant + gain * mean of the input's red plane`, so a test can see the preprocessing."""
     make, real = onnx.helper, onnx.TensorProto.FLOAT
@@ -136,4 +161,5 @@ def write_all() -> None:
     slowfast("slowfast_bottleneck", bottleneck=True)
     r3()
     vita()
+    smolvlm()
     onnx_detectors()

@@ -3,6 +3,7 @@
 import hashlib
 import tomllib
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
@@ -11,7 +12,7 @@ from torch import Tensor
 from .folders import MODELS
 
 
-def pin(role: str) -> dict[str, str]:
+def pin(role: str) -> dict[str, Any]:
     return tomllib.loads((MODELS / "pins.toml").read_text(encoding="utf-8"))[role]
 
 
@@ -20,8 +21,9 @@ def download(role: str, file: str) -> Path:
 
 
 def weights(role: str) -> dict[str, Tensor]:
-    path = download(role, pin(role)["file"])
+    (pinned,) = pin(role)["files"]
+    path = download(role, pinned["name"])
     with path.open("rb") as file:
-        if hashlib.file_digest(file, "sha256").hexdigest() != pin(role)["sha256"]:
+        if hashlib.file_digest(file, "sha256").hexdigest() != pinned["sha256"]:
             raise ValueError(f"{path} does not match its pin; delete it and run again")
     return load_file(path)

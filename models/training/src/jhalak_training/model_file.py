@@ -16,7 +16,7 @@ def save(path: Path, architecture: str, config: dict[str, Any], state: dict[str,
     """Writes every `weight` of two or more axes as int8 with a scale for each output channel."""
     tensors = {}
     for name, tensor in state.items():
-        if name.endswith(".weight") and tensor.dim() > 1:
+        if is_quantized(name, tensor):
             tensors[name], tensors[f"{name}_scale"] = quantize(tensor)
         else:
             tensors[name] = tensor.detach().clone().contiguous()
@@ -37,6 +37,18 @@ def load(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
         weight = tensors[name].flatten(1) * tensors.pop(f"{name}_scale")[:, None]
         tensors[name] = weight.view(tensors[name].shape)
     return config, tensors
+
+
+def round_to_int8(model: torch.nn.Module) -> None:
+    """Gives a model the weights that it would have after `save` and `load`."""
+    for name, tensor in model.state_dict().items():
+        if is_quantized(name, tensor):
+            levels, scales = quantize(tensor)
+            tensor.copy_((levels.flatten(1) * scales[:, None]).view(tensor.shape))
+
+
+def is_quantized(name: str, tensor: Tensor) -> bool:
+    return name.endswith(".weight") and tensor.dim() > 1
 
 
 def quantize(weight: Tensor) -> tuple[Tensor, Tensor]:

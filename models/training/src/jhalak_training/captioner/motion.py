@@ -1,6 +1,7 @@
 """Trains SlowFast: the Fast pathway alone to tell kinds of motion apart, then both pathways together."""
 
 import random
+import re
 
 import torch
 from torch import Tensor, nn
@@ -28,7 +29,7 @@ def initial_model(config: SlowFastConfig) -> SlowFast:
     stem.copy_(3 * (stem - stem.mean(1, keepdim=True)))
     for block in model.fast.modules():
         if isinstance(block, Block):
-            block.conv2.weight *= 0.2
+            block.conv2.weight.mul_(0.2)
     return model
 
 
@@ -80,8 +81,10 @@ def train(
     trainer.train(whole, groups, FAST_STEPS, fast_loss, folders.work / "fast_pathway.pt")
 
     # In the Slow pathway only what ImageNet left at zero needs to move: lateral inputs and other time steps.
-    widened = [conv.weight for stage in model.slow for conv in (stage[0].conv1, stage[0].downsample)]
-    widened += [block.conv1.weight for stage in model.slow for block in stage[1:] if block.conv1.kernel[0] > 1]
+    reads_lateral = re.compile(r"\d\.0\.(conv1|downsample)\.weight").fullmatch
+    widened = [
+        w for name, w in model.slow.named_parameters() if reads_lateral(name) or (w.dim() > 1 and w.shape[1] > 1)
+    ]
     model.slow_stem.requires_grad_(False)
     model.slow.requires_grad_(False)
     groups = [

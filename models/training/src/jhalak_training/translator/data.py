@@ -6,24 +6,54 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..captioner import language
+from ..folders import TRAINING
 from .vocabulary import Vocabulary
 
-# Passes over each file. They favour captions, which are what the product translates most.
-PASSES = {
-    "train/hvg.train": 3.5,
-    "train/model_labelled.camera": 4,
-    "train/model_labelled.captions": 2.5,
-    "train/model_labelled.kiosk": 4,
-    "train/flickr8k": 0.6,
-    "train/msrvtt": 0.7,
-    "train/tatoeba": 1,
-    "train/tatoeba_short_mt": 0.3,
-    "train/wmt20chat": 0.3,
-    "train/digit_gov_ui": 0.2,
-    "lexicon/gatitos": 2,
-    "lexicon/cldr_object_names": 2,
-}
-CAMERA_LANGUAGE_PAIRS = 7000
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    passes: dict[str, float]  # over each file of the data folder
+    own_passes: int  # over pairs/
+    camera_language_pairs: int
+    rate_share: float
+
+
+# The passes favour captions, which are what the product translates most.
+GENERAL = Stage(
+    "translator",
+    {
+        "train/hvg.train": 3.5,
+        "train/model_labelled.camera": 4,
+        "train/model_labelled.captions": 2.5,
+        "train/model_labelled.kiosk": 4,
+        "train/flickr8k": 0.6,
+        "train/msrvtt": 0.7,
+        "train/tatoeba": 1,
+        "train/tatoeba_short_mt": 0.3,
+        "train/wmt20chat": 0.3,
+        "train/digit_gov_ui": 0.2,
+        "lexicon/gatitos": 2,
+        "lexicon/cldr_object_names": 2,
+    },
+    own_passes=0,
+    camera_language_pairs=7000,
+    rate_share=1,
+)
+CAPTIONS = Stage(
+    "translator_captions",
+    {
+        "train/hvg.train": 0.6,
+        "train/model_labelled.camera": 2,
+        "train/model_labelled.captions": 1,
+        "train/model_labelled.kiosk": 1,
+        "train/tatoeba": 0.1,
+        "lexicon/gatitos": 0.5,
+    },
+    own_passes=5,
+    camera_language_pairs=3000,
+    rate_share=0.6,
+)
 LONGEST_TOKENS = 48
 BATCH_TOKENS = 800
 Example = tuple[list[int], list[int]]
@@ -42,21 +72,28 @@ def read(path: Path) -> list[Pair]:
     return [Pair(row[0], row[1], tuple(filter(None, "".join(row[3:4]).split(",")))) for row in rows]
 
 
-def camera_language(hindi: Path, rng: random.Random) -> list[Pair]:
-    """What the captioner can say, less any sentence that the camera evaluation set happens to hold."""
-    held_out = {pair.english for pair in read(hindi / "eval/camera.tsv")}
+def camera_language(count: int, rng: random.Random) -> list[Pair]:
+    """What the quick captioner can say."""
     pairs = []
-    for _ in range(CAMERA_LANGUAGE_PAIRS):
+    for _ in range(count):
         label = language.random_label(rng)
         seen = [label.subject, label.thing, *rng.sample([*language.NOUNS], rng.randrange(3))]
         tags = [name for name in rng.sample(seen, len(seen)) if name in language.NOUNS]
         pairs.append(Pair(*language.sentences(label), tuple(tags) if rng.random() < 0.8 else ()))
-    return [pair for pair in pairs if pair.english not in held_out]
+    return pairs
 
 
-def mix(hindi: Path, rng: random.Random) -> list[Pair]:
-    pairs = camera_language(hindi, rng)
-    for name, passes in PASSES.items():
+def own_pairs() -> list[Pair]:
+    """In the detailed captioner's style, tagged with the classes that they name, as a detector would tag them."""
+    pairs = [pair for path in sorted(TRAINING.glob("pairs/*.tsv")) for pair in read(path)]
+    return [replace(pair, tags=tuple(name for name in language.NOUNS if f" {name} " in pair.english)) for pair in pairs]
+
+
+def mix(stage: Stage, hindi: Path, rng: random.Random) -> list[Pair]:
+    held_out = {pair.english.lower() for path in hindi.glob("eval/*.tsv*") for pair in read(path)}
+    written = camera_language(stage.camera_language_pairs, rng) + own_pairs() * stage.own_passes
+    pairs = [pair for pair in written if pair.english.lower() not in held_out]
+    for name, passes in stage.passes.items():
         whole = read(hindi / f"{name}.tsv.gz")
         pairs += whole * int(passes) + rng.sample(whole, int(passes % 1 * len(whole)))
     rng.shuffle(pairs)

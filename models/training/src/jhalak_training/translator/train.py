@@ -63,21 +63,29 @@ def loss(model: Translator, batch: list[data.Example]) -> Tensor:
 
 def prepare(folders: Folders) -> tuple[Vocabulary, Vocabulary, list[list[data.Example]]]:
     rng, hindi = random.Random(0), folders.data / "hindi"
-    pairs = data.mix(hindi, rng)
+    pairs = data.mix(data.GENERAL, hindi, rng)
     every_english = [pair.english for path in sorted(hindi.glob("train/*")) for pair in data.read(path)]
     source = prune(every_english + [" ".join([pair.english, *pair.tags]) for pair in pairs], english=True)
     target = prune([pair.hindi for pair in pairs], english=False)
     return source, target, data.batches(pairs, source, target, rng)
 
 
+def run_stage(folders: Folders, model: Translator, stage: data.Stage, batches: list[list[data.Example]]) -> None:
+    named = [(name, parameter) for name, parameter in model.named_parameters() if parameter.requires_grad]
+    groups = [
+        {"params": [p for name, p in named if name.startswith(prefixes)], "lr": rate * stage.rate_share}
+        for prefixes, rate in ((("source", "encoder"), 2e-4), (("target", "decoder"), 8e-4))
+    ]
+    trainer.train(
+        model, groups, len(batches), lambda step: loss(model, batches[step]), folders.work / f"{stage.name}.pt"
+    )
+
+
 def train(folders: Folders) -> tuple[Translator, Vocabulary, Vocabulary]:
     torch.manual_seed(0)
     source, target, batches = trainer.cached(folders.work / "translator_batches.pt", lambda: prepare(folders))
-    model = warm_start(source, target)
-    named = [(name, parameter) for name, parameter in model.named_parameters() if parameter.requires_grad]
-    groups = [
-        {"params": [p for name, p in named if name.startswith(("source", "encoder"))], "lr": 2e-4},
-        {"params": [p for name, p in named if name.startswith(("target", "decoder"))], "lr": 8e-4},
-    ]
-    trainer.train(model, groups, len(batches), lambda step: loss(model, batches[step]), folders.work / "translator.pt")
+    model, rng = warm_start(source, target), random.Random(1)
+    run_stage(folders, model, data.GENERAL, batches)
+    captions = data.mix(data.CAPTIONS, folders.data / "hindi", rng)
+    run_stage(folders, model, data.CAPTIONS, data.batches(captions, source, target, rng))
     return model, source, target

@@ -26,7 +26,7 @@ class Vocabulary:
         return [piece + SPECIAL_IDS for piece in self.tokenizer.encode(text).ids]
 
     def text(self, ids: Sequence[int]) -> str:
-        pieces = (self.tokenizer.id_to_token(i - SPECIAL_IDS) for i in ids if i >= SPECIAL_IDS)
+        pieces = (self.tokenizer.id_to_token(i - SPECIAL_IDS) or "" for i in ids if i >= SPECIAL_IDS)
         return "".join(pieces).replace("▁", " ").strip()
 
     def source_ids(self, english: str, tags: Sequence[str]) -> list[int]:

@@ -1,83 +1,20 @@
-//! Flags and the TOML file, into one validated value.
+//! What `run` watches, and where it speaks.
 
 use std::fs;
-use std::num::{NonZeroU16, NonZeroU32};
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use clap::{Args, ValueEnum};
+use clap::Args;
 use serde::Deserialize;
 
-use crate::engine::Precision;
+use super::{ModelConfig, ModelOptions};
 use crate::sink::{Broker, SerialFormat};
 use crate::source::{Address, DEFAULT_MJPEG_RATE_HZ, FRAME_RATES_HZ};
 
 pub const DEFAULT_NAME: &str = "camera";
 const MOST_NAME_BYTES: usize = 128;
 const MOST_CONFIG_BYTES: u64 = 1 << 20;
-
-#[derive(Clone, Copy, Debug, ValueEnum, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum CaptionerName {
-    /// SlowFast and the R3 transformer
-    R3,
-}
-
-#[derive(Clone, Copy, Debug, ValueEnum, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Device {
-    /// The best that this build has, which is the CPU
-    Auto,
-    Cpu,
-}
-
-/// The flags of every command. In a config file they are the `[models]` table.
-#[derive(Args, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-#[command(next_help_heading = "Models")]
-pub struct ModelOptions {
-    /// A folder of model files, to use instead of the network
-    #[arg(long = "models", global = true, value_name = "DIR")]
-    folder: Option<PathBuf>,
-    #[arg(long, global = true)]
-    captioner: Option<CaptionerName>,
-    /// `vita` (the default), or a folder that holds translator.safetensors
-    #[arg(long, global = true, value_name = "NAME|DIR")]
-    translator: Option<PathBuf>,
-    /// Your own COCO detector, in place of DETR
-    #[arg(long, global = true, value_name = "FILE.onnx")]
-    detector: Option<PathBuf>,
-    #[arg(long, global = true)]
-    device: Option<Device>,
-    /// [default: int8]
-    #[arg(long, global = true)]
-    precision: Option<Precision>,
-    /// Threads for the models, up to one for each core [default: all cores]
-    #[arg(long, global = true, value_name = "N")]
-    threads: Option<NonZeroU16>,
-}
-
-pub struct ModelConfig {
-    pub folder: Option<PathBuf>,
-    pub translator_folder: Option<PathBuf>,
-    pub onnx_detector: Option<PathBuf>,
-    pub precision: Precision,
-    pub threads: usize,
-}
-
-impl ModelOptions {
-    /// Flags win over the `file`.
-    pub fn resolve(self, file: Self) -> ModelConfig {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        ModelConfig {
-            folder: self.folder.or(file.folder),
-            translator_folder: self.translator.or(file.translator).filter(|name| name != Path::new("vita")),
-            onnx_detector: self.detector.or(file.detector),
-            precision: self.precision.or(file.precision).unwrap_or_default(),
-            threads: self.threads.or(file.threads).map_or(cores, |threads| cores.min(threads.get().into())),
-        }
-    }
-}
 
 /// The flags of `run`, which are also the top-level keys of a config file.
 #[derive(Args, Debug, Default, Deserialize)]
@@ -171,7 +108,7 @@ impl RunOptions {
             baud: self.baud.or(file.baud).map_or(115_200, u32::from),
             serial_format: self.serial_format.or(file.serial_format).unwrap_or_default(),
             broker: self.mqtt.or(file.mqtt).map(|address| address.parse()).transpose()?,
-            models: models.resolve(file.models),
+            models: models.resolve(file.models)?,
         };
         let breaks_a_topic = |c: char| c.is_control() || "/+#".contains(c);
         let name_fits = (1..=MOST_NAME_BYTES).contains(&config.name.len()) && !config.name.contains(breaks_a_topic);

@@ -1,4 +1,4 @@
-//! Text as people type it, cut into what the network can read; and checks on what comes back.
+//! Text as people type it, cut into sentences; and checks on a translation.
 
 /// Their full stop ends no sentence.
 const ABBREVIATIONS: [&str; 12] = ["mr", "mrs", "ms", "dr", "prof", "smt", "rs", "no", "st", "vs", "ltd", "approx"];

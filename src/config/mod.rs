@@ -1,0 +1,7 @@
+//! Flags and the TOML file, into one validated value.
+
+mod models;
+mod run;
+
+pub use models::{CaptionerName, ModelConfig, ModelOptions};
+pub use run::{DEFAULT_NAME, RunConfig, RunOptions};

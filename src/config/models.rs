@@ -1,0 +1,126 @@
+//! Which models to use, and how.
+
+use std::num::NonZeroU16;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum};
+use serde::Deserialize;
+
+use crate::engine::Precision;
+use crate::store::Role;
+
+const MOST_FRAMES: usize = 8;
+const MOST_PROMPT_BYTES: usize = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CaptionerName {
+    /// Quick and plain: SlowFast and the R3 transformer
+    R3,
+    /// Slow and detailed: SmolVLM2
+    Smolvlm,
+    /// The quick caption at once, then the detailed one under the same id
+    Both,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum, Deserialize)]
+pub enum VlmName {
+    /// SmolVLM2-256M
+    #[serde(rename = "smolvlm")]
+    Smolvlm,
+    /// SmolVLM2-500M
+    #[serde(rename = "smolvlm-500m")]
+    #[value(name = "smolvlm-500m")]
+    Smolvlm500m,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Device {
+    /// The best that this build has, which is the CPU
+    Auto,
+    Cpu,
+}
+
+/// The flags of every command. In a config file they are the `[models]` table.
+#[derive(Args, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[command(next_help_heading = "Models")]
+pub struct ModelOptions {
+    /// A folder of model files, to use instead of the network
+    #[arg(long = "models", global = true, value_name = "DIR")]
+    folder: Option<PathBuf>,
+    /// [default: r3, or smolvlm if --vlm, --prompt or --frames is given]
+    #[arg(long, global = true)]
+    captioner: Option<CaptionerName>,
+    /// Which SmolVLM2 gives detailed captions [default: smolvlm]
+    #[arg(long, global = true, value_name = "NAME")]
+    vlm: Option<VlmName>,
+    /// What to ask SmolVLM2, in place of a caption
+    #[arg(long, global = true, value_name = "TEXT")]
+    prompt: Option<String>,
+    /// How many of a clip's frames SmolVLM2 sees, from 1 to 8 [default: 1]
+    #[arg(long, global = true, value_name = "N")]
+    frames: Option<usize>,
+    /// `vita` (the default), or a folder that holds translator.safetensors
+    #[arg(long, global = true, value_name = "NAME|DIR")]
+    translator: Option<PathBuf>,
+    /// Your own COCO detector, in place of DETR
+    #[arg(long, global = true, value_name = "FILE.onnx")]
+    detector: Option<PathBuf>,
+    #[arg(long, global = true)]
+    device: Option<Device>,
+    /// [default: int8]
+    #[arg(long, global = true)]
+    precision: Option<Precision>,
+    /// Threads for the models, up to one for each core [default: all cores]
+    #[arg(long, global = true, value_name = "N")]
+    threads: Option<NonZeroU16>,
+}
+
+pub struct ModelConfig {
+    pub folder: Option<PathBuf>,
+    pub captioner: CaptionerName,
+    pub smolvlm: Role,
+    pub prompt: Option<String>,
+    pub frames: usize,
+    pub translator_folder: Option<PathBuf>,
+    pub onnx_detector: Option<PathBuf>,
+    pub precision: Precision,
+    pub threads: usize,
+}
+
+impl ModelOptions {
+    /// A question is a prompt.
+    pub fn asking(self, question: Option<String>) -> Self {
+        Self { prompt: question.or(self.prompt), ..self }
+    }
+
+    /// Flags win over the `file`.
+    pub fn resolve(self, file: Self) -> Result<ModelConfig> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let (vlm, prompt, frames) = (self.vlm.or(file.vlm), self.prompt.or(file.prompt), self.frames.or(file.frames));
+        let wants_detail = vlm.is_some() || prompt.is_some() || frames.is_some();
+        let implied = if wants_detail { CaptionerName::Smolvlm } else { CaptionerName::R3 };
+        let (captioner, frames) = (self.captioner.or(file.captioner).unwrap_or(implied), frames.unwrap_or(1));
+        ensure!(
+            !wants_detail || captioner != CaptionerName::R3,
+            "--vlm, --prompt, --ask and --frames need --captioner smolvlm or both"
+        );
+        ensure!((1..=MOST_FRAMES).contains(&frames), "--frames takes 1 to {MOST_FRAMES}");
+        let prompt_fits = |prompt: &String| !prompt.trim().is_empty() && prompt.len() <= MOST_PROMPT_BYTES;
+        ensure!(prompt.iter().all(prompt_fits), "a prompt or question takes 1 to {MOST_PROMPT_BYTES} bytes");
+        Ok(ModelConfig {
+            folder: self.folder.or(file.folder),
+            captioner,
+            smolvlm: if matches!(vlm, Some(VlmName::Smolvlm500m)) { Role::Smolvlm500m } else { Role::Smolvlm },
+            prompt,
+            frames,
+            translator_folder: self.translator.or(file.translator).filter(|name| name != Path::new("vita")),
+            onnx_detector: self.detector.or(file.detector),
+            precision: self.precision.or(file.precision).unwrap_or_default(),
+            threads: self.threads.or(file.threads).map_or(cores, |threads| cores.min(threads.get().into())),
+        })
+    }
+}
