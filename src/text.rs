@@ -35,6 +35,18 @@ fn ends_a_sentence(word: &str) -> bool {
     !initials && !ABBREVIATIONS.iter().any(|short| stem.eq_ignore_ascii_case(short))
 }
 
+/// Runs of `#`, and the text between them. ViTA's separator began as a `#`, so the network would take one for it.
+pub fn around_hashes(sentence: &str) -> impl Iterator<Item = &str> {
+    let mut rest = sentence;
+    let runs = sentence.as_bytes().chunk_by(|&a, &b| (a == b'#') == (b == b'#'));
+    let parts = runs.map(move |run| {
+        let part;
+        (part, rest) = rest.split_at(run.len());
+        part.trim()
+    });
+    parts.filter(|part| !part.is_empty())
+}
+
 /// False for Hindi, even with a Latin word in it, and for text with no letters: both pass through.
 pub fn is_english(sentence: &str) -> bool {
     let latin = sentence.chars().filter(char::is_ascii_alphabetic).count();

@@ -32,7 +32,7 @@ impl Ffmpeg {
     }
 
     pub fn rtsp(url: &Url, frames_per_s: f64) -> Result<Self> {
-        let fault = "the stream is not there; check its address and password";
+        let fault = "the stream has ended or is not there; check its address and password";
         Self::start(&["-rtsp_transport", "tcp", "-timeout", RTSP_TIMEOUT_US], url.as_str().into(), frames_per_s, fault)
     }
 

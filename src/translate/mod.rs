@@ -43,7 +43,7 @@ impl Translator {
         let mut tag_ids = self.vocabulary.tag_ids(tags)?;
         tag_ids.truncate(MOST_TAG_TOKENS);
         let (english, mut parts, mut warnings) = (text::tidy(english), Vec::new(), Vec::new());
-        for sentence in text::sentences(&english) {
+        for sentence in text::sentences(&english).into_iter().flat_map(text::around_hashes) {
             match text::is_english(sentence) {
                 true => parts.extend(self.translate_sentence(sentence, &tag_ids, &mut warnings)?),
                 false => parts.push(sentence.to_owned()),

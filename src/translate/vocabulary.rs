@@ -11,7 +11,7 @@ pub const START: usize = 1;
 pub const END: usize = 2;
 const TAGS: usize = 3;
 const MASK: usize = 4;
-/// Pieces come after the special ids, so no typed text, `##` included, can produce one.
+/// Pieces come after the special ids, so no typed text can produce one.
 const SPECIAL_IDS: usize = 5;
 pub const MASK_TEXT: &str = "<mask>";
 

@@ -32,7 +32,7 @@ fn tags_fill_in_a_masked_word() {
 
 #[test]
 fn text_after_two_hashes_is_translated_like_any_other() {
-    assert!(stdout(&Home::new().jhalak(&["translate", "a dog ## a red car"])).contains("कार"));
+    assert_eq!(stdout(&Home::new().jhalak(&["translate", "a dog ## a red car"])), "एक कुत्ता ## एक लाल कार\n");
 }
 
 #[test]
