@@ -18,6 +18,13 @@ fn photos_and_clips_get_one_event_each_in_order_past_a_bad_file() {
 }
 
 #[test]
+fn one_picture_gives_exactly_the_same_scores_every_time() {
+    let coffee = sample("coffee");
+    let events = events(&Home::new().jhalak(&[&["describe", "--json"], &[coffee.as_str(); 12][..]].concat()));
+    assert!(events.iter().all(|event| event["objects"] == events[0]["objects"]), "{events:?}");
+}
+
+#[test]
 fn dim_noise_and_a_covered_lens_get_no_caption() {
     let home = Home::new();
     home.ffmpeg(&["-f", "lavfi", "-i", "color=0x101010:s=640x480,noise=alls=25", "-frames:v", "1", "night.png"]);

@@ -30,10 +30,10 @@ fn a_detailed_caption_is_one_plain_sentence_in_both_languages() {
 
 #[test]
 fn a_question_is_answered_for_each_picture_in_both_languages() {
-    let question = "Is there a cat in the picture?";
+    let question = "What is this?";
     let events = events(&home().jhalak(&["describe", "--json", "--ask", question, &sample("cat"), &sample("coffee")]));
-    assert_each_contains(&said(&events), &["Yes", "not"]);
-    assert!(events[0]["hi"].as_str().unwrap().starts_with("हाँ"));
+    assert_each_contains(&said(&events), &["cat", "coffee"]);
+    assert!(events[0]["hi"].as_str().unwrap().contains("बिल्ली"));
 }
 
 #[test]

@@ -77,16 +77,17 @@ impl FusedAttention {
             general_mat_mul(self.scale, &queries, &keys.t(), 1.0, &mut scores);
         }
         let (highest, exponentiate) = (Func::ReduceMax.reduce_f32()?, Func::Softmax2.map_reduce_f32()?);
-        let score_rows = scores.as_slice_mut().expect("made contiguous").chunks_mut(keys.nrows());
-        let totals: Vec<_> =
-            score_rows.map(|row| exponentiate.run_with_params(row, highest.run(row)?)).collect::<TractResult<_>>()?;
+        for row in scores.as_slice_mut().expect("made contiguous").chunks_mut(keys.nrows()) {
+            exponentiate.run_with_params(row, highest.run(row)?)?;
+        }
         let mut found = Array2::zeros(queries.dim());
         if single {
             scores.iter().zip(values.rows()).for_each(|(&share, value)| found.row_mut(0).scaled_add(share, &value));
         } else {
             general_mat_mul(1.0, &scores, &values, 0.0, &mut found);
         }
-        found.rows_mut().into_iter().zip(totals).for_each(|(mut row, total)| row *= total.recip());
+        // tract's own sum adds in an order that depends on the row's address, which would make runs differ.
+        found.rows_mut().into_iter().zip(scores.rows()).for_each(|(mut row, shares)| row *= shares.sum().recip());
         Ok(found)
     }
 }
