@@ -24,6 +24,8 @@ pub fn run(
     stamper: Stamper,
     overflow: Overflow,
 ) -> Result<()> {
+    // Asked now, because an unplugged camera's device file is gone.
+    let is_live = address.is_live();
     let ((queue, clips), sizes) = (Queue::new(1, overflow), Arc::clone(&models));
     // Not scoped: it may be blocked on its source when an output fails.
     let capture = thread::spawn(move || read_clips(source.as_mut(), &sizes, |clip| queue.push(clip) != Pushed::Closed));
@@ -36,9 +38,9 @@ pub fn run(
         let mut narrator = Narrator::new(&models, &voice, details);
         clips.into_iter().try_for_each(|clip| narrator.watch(&clip))?;
         let captured = capture.join().map_err(|_| anyhow!("the capture thread crashed"))?;
-        narrator.finish(address.is_live())?;
+        narrator.finish(is_live)?;
         detailing.join().map_err(|_| anyhow!("the thread for detailed captions crashed"))??;
-        let ended = || if address.is_live() { Err(anyhow!("the stream ended; check the camera")) } else { Ok(()) };
+        let ended = || if is_live { Err(anyhow!("the stream ended; check the camera")) } else { Ok(()) };
         captured.and_then(|()| ended()).with_context(|| format!("cannot read {address}"))
     });
     voice.finish().and(outcome)

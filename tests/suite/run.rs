@@ -87,15 +87,19 @@ fn a_config_file_as_windows_saves_it_gives_options_and_flags_win() {
     assert_refused(&home.jhalak(&["run", "--config", "j.toml"]), &["j.toml", "line 2", "nmae"]);
 }
 
-/// Gives each picture in turn, eight to the second, and is then unplugged.
+/// Gives each picture in turn, eight to the second, and is then unplugged, which removes its device file.
 struct FailingCamera {
     pictures: Vec<Vec<u8>>,
     shown: usize,
+    device: std::path::PathBuf,
 }
 
 impl Source for FailingCamera {
     fn next_frame(&mut self) -> anyhow::Result<Option<Frame<'_>>> {
-        let data = self.pictures.get(self.shown).ok_or(anyhow::anyhow!("unplugged"))?;
+        let Some(data) = self.pictures.get(self.shown) else {
+            std::fs::remove_file(&self.device)?;
+            anyhow::bail!("unplugged");
+        };
         self.shown += 1;
         let time = Duration::from_millis(125) * self.shown as u32;
         Ok(Some(Frame { time, data, encoding: Encoding::Compressed(image::ImageFormat::Jpeg) }))
@@ -122,9 +126,12 @@ fn a_camera_with_bad_frames_is_captioned_and_its_loss_is_announced() {
         folder: Some(MODELS.clone()),
         ..ModelOptions::default().resolve(ModelOptions::default()).unwrap()
     };
-    let (address, (sender, recorded)) = (Address::Path("/dev/null".into()), flume::unbounded());
+    let home = Home::new();
+    let device = home.path("video0");
+    std::os::unix::fs::symlink("/dev/null", &device).unwrap();
+    let (address, (sender, recorded)) = (Address::Path(device.clone()), flume::unbounded());
     let outcome = pipeline::run(
-        (&address, Box::new(FailingCamera { pictures, shown: 0 })),
+        (&address, Box::new(FailingCamera { pictures, shown: 0, device })),
         Arc::new(Models::load(&config).unwrap()),
         vec![Box::new(Recorder(sender))],
         Stamper::new("door", None, jiff::Timestamp::now).unwrap(),
