@@ -10,7 +10,11 @@ pub fn value<T: Datum + Copy>(shape: &[usize], elements: &[T]) -> TractResult<Va
 }
 
 pub fn floats(value: &Value) -> TractResult<&[f32]> {
-    value.try_as_plain_ram()?.as_slice()
+    elements(value)
+}
+
+pub(super) fn elements<T: Datum>(tensor: &Tensor) -> TractResult<&[T]> {
+    tensor.try_as_plain_ram()?.as_slice()
 }
 
 pub struct Graph {

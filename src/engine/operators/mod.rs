@@ -16,6 +16,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 use tract_core::internal::*;
 
+use super::graph::elements;
 use super::kernels::{BLOCK_OUTPUTS, Kernel, LARGEST_ACTIVATION, PackedWeights, Sums, Windows};
 
 /// Few enough rows that their input stays in cache while the weights stream past.
@@ -71,10 +72,6 @@ impl TypedOp for Fused {
     }
 
     as_op!();
-}
-
-fn elements<T: Datum>(tensor: &Tensor) -> TractResult<&[T]> {
-    tensor.try_as_plain_ram()?.as_slice()
 }
 
 fn filled<T: Datum>(shape: &[usize], fill: impl FnOnce(&mut [T])) -> TractResult<Tensor> {

@@ -21,7 +21,7 @@ def save(path: Path, architecture: str, config: dict[str, Any], state: dict[str,
         else:
             tensors[name] = tensor.detach().clone().contiguous()
     header = {"format": FORMAT_VERSION, "architecture": architecture, "config": config}
-    tensors["header"] = torch.frombuffer(bytearray(json.dumps(header, ensure_ascii=False).encode()), dtype=torch.uint8)
+    tensors["header"] = document(json.dumps(header, ensure_ascii=False))
     digest = hashlib.sha256()
     for name in sorted(tensors):
         digest.update(name.encode())
@@ -37,6 +37,10 @@ def load(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
         weight = tensors[name].flatten(1) * tensors.pop(f"{name}_scale")[:, None]
         tensors[name] = weight.view(tensors[name].shape)
     return config, tensors
+
+
+def document(text: str) -> Tensor:
+    return torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)
 
 
 def round_to_int8(model: torch.nn.Module) -> None:

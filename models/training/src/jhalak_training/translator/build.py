@@ -6,7 +6,6 @@ from dataclasses import asdict
 
 import sacrebleu
 import torch
-from torch import Tensor
 
 from .. import cards, model_file
 from ..folders import MODELS, Folders
@@ -16,10 +15,6 @@ from .train import padded, train
 from .vocabulary import Vocabulary
 
 SCORING_BATCH = 50
-
-
-def document(text: str) -> Tensor:
-    return torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)
 
 
 @torch.no_grad()
@@ -46,8 +41,8 @@ def build(folders: Folders) -> None:
     model, source, target = train(folders)
     pieces = [target.tokenizer.id_to_token(i) for i in range(target.tokenizer.get_vocab_size())]
     documents = {
-        "source_tokenizer": document(source.tokenizer.to_str()),
-        "target_pieces": document(json.dumps(pieces, ensure_ascii=False)),
+        "source_tokenizer": model_file.document(source.tokenizer.to_str()),
+        "target_pieces": model_file.document(json.dumps(pieces, ensure_ascii=False)),
     }
     path = MODELS / "translator.safetensors"
     model_file.save(path, "vita", asdict(model.config), model.state_dict() | documents)
