@@ -78,6 +78,26 @@ impl Event {
 }
 
 impl Body {
+    /// The type, or for a status the state.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Objects { .. } => "objects",
+            Self::Caption { .. } => "caption",
+            Self::Status { state: State::Ok } => "ok",
+            Self::Status { state: State::CannotSee } => "cannot_see",
+            Self::Status { state: State::CameraLost } => "camera_lost",
+        }
+    }
+
+    /// What is now in view, if this event says. A late detailed caption's objects are no news.
+    pub fn news_of_objects(&self) -> Option<&[Tag]> {
+        match self {
+            Self::Objects { objects } => Some(objects),
+            Self::Status { .. } => Some(&[]),
+            Self::Caption { .. } => None,
+        }
+    }
+
     /// The English and Hindi to show a person. An `objects` event has no sentence.
     pub fn sentences(&self) -> Option<(&str, &str)> {
         match self {

@@ -1,10 +1,14 @@
 //! Text as people save and type it, cut into sentences.
 
 use std::cmp::Ordering;
+use std::fs::File;
 use std::io::Read;
+use std::path::Path;
 
+use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use unicode_normalization::UnicodeNormalization;
+use unicode_segmentation::UnicodeSegmentation;
 
 pub const STOPS: [char; 4] = ['.', '!', '?', '।'];
 /// These may follow a sentence's stop.
@@ -21,6 +25,42 @@ const ENGLISH_GRAMMAR: [&str; 10] = ["to", "the", "is", "are", "in", "at", "of",
 /// UTF-8 from UTF-8, or from the UTF-16 that a byte-order mark announces.
 pub fn reader(bytes: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
+/// All of a text file of at most `most_mb`.
+pub fn read_file(path: &Path, most_mb: u64) -> Result<String> {
+    const ADVICE: &str = "it is not Unicode text; save it as UTF-8 (from a spreadsheet, \"CSV UTF-8\")";
+    let (facts, mut text) = (path.metadata()?, String::new());
+    ensure!(facts.is_file() && facts.len() <= most_mb << 20, "it is not a file of at most {most_mb} MB");
+    reader(File::open(path)?).read_to_string(&mut text).context(ADVICE)?;
+    Ok(text)
+}
+
+/// A password or token, from `file` or else from the environment. A file's final line ending is no part of it.
+pub fn secret(file: Option<&Path>, variable: &str) -> Result<Option<String>> {
+    let Some(file) = file else { return Ok(std::env::var(variable).ok().filter(|secret| !secret.is_empty())) };
+    let text = read_file(file, 1).with_context(|| format!("cannot read {}", file.display()))?;
+    Ok(Some(text.trim_end_matches(['\r', '\n']).into()))
+}
+
+/// The longest start of `text` that `fits` and ends on a whole syllable.
+pub fn whole_syllables(text: &str, fits: impl Fn(&str) -> bool) -> &str {
+    let starts = text.grapheme_indices(true).map(|(at, syllable)| &text[..at + syllable.len()]);
+    starts.take_while(|start| fits(start)).last().unwrap_or_default()
+}
+
+/// Pieces that each `fit`, cut between words where possible and else between syllables. The spaces at cuts are dropped.
+pub fn wrap(mut text: &str, fits: impl Fn(&str) -> bool) -> Vec<&str> {
+    let mut pieces = Vec::new();
+    while let Some(first) = text.chars().next() {
+        let words = text.match_indices(' ').map(|(at, _)| &text[..at]).chain([text]);
+        let piece = words.take_while(|start| fits(start)).last().unwrap_or_else(|| whole_syllables(text, &fits));
+        // Only a pile of marks that no language writes is too long to be a piece.
+        let piece = if piece.is_empty() { &text[..first.len_utf8()] } else { piece };
+        pieces.push(piece);
+        text = text[piece.len()..].trim_start_matches(' ');
+    }
+    pieces
 }
 
 /// NFC, straight quotes and single spaces, with nothing invisible but the joiners that Devanagari uses.
@@ -102,6 +142,23 @@ mod tests {
     #[test]
     fn an_even_mix_is_english_only_if_its_grammar_is() {
         assert_eq!(["Welcome to नई दिल्ली", "Free WiFi उपलब्ध है", "12"].map(is_english), [true, false, false]);
+    }
+
+    #[test]
+    fn a_cut_never_splits_a_conjunct() {
+        for syllables in [&["क्ष", "त्रि", "य"][..], &["अ", "नु", "च्छे", "द"]] {
+            let word = syllables.concat();
+            for most_bytes in 0..=word.len() {
+                let longest = (0..=syllables.len()).map(|n| syllables[..n].concat()).rfind(|s| s.len() <= most_bytes);
+                assert_eq!(whole_syllables(&word, |start| start.len() <= most_bytes), longest.unwrap());
+            }
+        }
+    }
+
+    #[test]
+    fn wrapping_prefers_spaces_and_loses_no_letter() {
+        assert_eq!(wrap("एक दो अनुच्छेद है", |line| line.chars().count() <= 5), ["एक दो", "अनु", "च्छेद", "है"]);
+        assert_eq!(wrap("ab", |_| false), ["a", "b"]);
     }
 
     #[test]

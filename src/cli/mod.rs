@@ -3,6 +3,7 @@
 mod bench;
 mod describe;
 mod detect;
+mod doctor;
 mod models;
 mod run;
 mod translate;
@@ -12,9 +13,9 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::config::{ModelConfig, ModelOptions, RunOptions};
+use crate::config::{self, ModelOptions, RunOptions};
 use crate::engine;
 
 /// Watches a camera and says what it sees, in English and Hindi, with no network
@@ -40,6 +41,8 @@ enum Command {
     /// List, download or check the model files
     #[command(subcommand)]
     Models(models::Action),
+    /// Check the cameras, ports, models and broker that `run` would use with these options
+    Doctor(Box<RunOptions>),
     /// Print each stage's time and the memory used
     Bench(bench::Options),
 }
@@ -58,24 +61,31 @@ pub fn main() -> ExitCode {
     env_logger::Builder::from_env(env_logger::Env::default().default_filter_or("jhalak=info"))
         .format(|out, record| writeln!(out, "{}: {}", record.level().as_str().to_lowercase(), record.args()))
         .init();
-    dispatch(Cli::parse()).unwrap_or_else(|error| {
+    parse().and_then(dispatch).unwrap_or_else(|error| {
         report(&error);
         ExitCode::from(if error.is::<WrongCall>() { 2 } else { 1 })
     })
 }
 
-fn dispatch(Cli { command, models }: Cli) -> Result<ExitCode> {
-    let prepare = |options: ModelOptions| -> Result<ModelConfig> {
-        let config = options.resolve(ModelOptions::default()).context(WrongCall)?;
-        engine::use_threads(config.threads).map(|()| config)
-    };
+fn parse() -> Result<Cli> {
+    let with_file = config::with_config_file(Cli::command(), &Cli::command().get_matches())?;
+    Ok(with_file.map_or_else(Cli::parse, Cli::parse_from))
+}
+
+fn dispatch(Cli { command, mut models }: Cli) -> Result<ExitCode> {
+    if let Command::Describe(options) = &command {
+        models = models.asking(options.ask.clone());
+    }
+    let models = models.resolve().context(WrongCall)?;
+    engine::use_threads(models.threads)?;
     match command {
-        Command::Run(options) => run::main(*options, models),
-        Command::Describe(options) => describe::main(&options, &prepare(models.asking(options.ask.clone()))?),
-        Command::Detect(options) => detect::main(&options, &prepare(models)?),
-        Command::Translate(options) => translate::main(&options, &prepare(models)?),
-        Command::Models(action) => models::main(&action, &prepare(models)?),
-        Command::Bench(options) => bench::main(&options, &prepare(models)?),
+        Command::Run(options) => run::main(options.resolve().context(WrongCall)?, &models),
+        Command::Describe(options) => describe::main(&options, &models),
+        Command::Detect(options) => detect::main(&options, &models),
+        Command::Translate(options) => translate::main(&options, &models),
+        Command::Models(action) => models::main(&action, &models),
+        Command::Doctor(options) => doctor::main(&options.resolve().context(WrongCall)?, &models),
+        Command::Bench(options) => bench::main(&options, &models),
     }
 }
 

@@ -5,10 +5,8 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use crate::config::ModelConfig;
+use crate::pipeline::verify_model;
 use crate::store::{Location, Role, Store};
-use crate::translate::Translator;
-use crate::vision::smolvlm::SmolVlm;
-use crate::vision::{Captioner, Detector};
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -32,22 +30,11 @@ pub fn main(action: &Action, config: &ModelConfig) -> Result<ExitCode> {
         let location = store.locate(role)?;
         let state = match (action, &location) {
             (_, Location::Missing(_)) if role.is_optional() => "unpulled",
-            (Action::Verify, _) => verify(&store, role, config).map(|()| "ok")?,
+            (Action::Verify, _) => verify_model(&store, role, config).map(|()| "ok")?,
             (_, Location::Missing(_)) => "missing",
             _ => "present",
         };
         writeln!(io::stdout(), "{:13} {state:8} {location}\n{:13} {}", role.name(), "", role.description())?;
     }
     Ok(ExitCode::SUCCESS)
-}
-
-fn verify(store: &Store, role: Role, config: &ModelConfig) -> Result<()> {
-    store.load_local(role, |file| match role {
-        Role::Detector => Detector::load(file, config.precision).map(drop),
-        Role::Captioner => Captioner::load(file, config.precision).map(drop),
-        Role::Smolvlm | Role::Smolvlm500m => SmolVlm::load(file, config.precision).map(drop),
-        Role::Translator | Role::Mbart50 | Role::Nllb600m | Role::M2m100 => {
-            Translator::load(file, config.precision).map(drop)
-        }
-    })
 }

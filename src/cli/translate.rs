@@ -2,9 +2,9 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
 
 use crate::config::ModelConfig;
+use crate::desk::{Question, Reply};
 use crate::pipeline::load_translator;
 use crate::text;
 use crate::translate::{MOST_TEXT_BYTES, Translator};
@@ -22,19 +22,6 @@ pub struct Options {
     /// Read {"en", "tags"} lines and write {"en", "hi", "warnings"} lines
     #[arg(long, conflicts_with = "text")]
     jsonl: bool,
-}
-
-#[derive(Deserialize)]
-struct Request {
-    en: String,
-    tags: Option<Vec<String>>,
-}
-
-#[derive(Serialize)]
-struct Reply {
-    en: String,
-    hi: String,
-    warnings: Vec<String>,
 }
 
 pub fn main(options: &Options, config: &ModelConfig) -> Result<ExitCode> {
@@ -63,7 +50,7 @@ pub fn main(options: &Options, config: &ModelConfig) -> Result<ExitCode> {
 fn answer(line: &str, warning_prefix: &str, options: &Options, translator: &Translator) -> Result<()> {
     let request = match options.jsonl && !line.trim().is_empty() {
         true => serde_json::from_str(line).context(r#"it is not like {"en": "a dog", "tags": ["dog"]}"#)?,
-        false => Request { en: line.into(), tags: None },
+        false => Question { en: line.into(), tags: None },
     };
     let tags: Vec<_> = request.tags.as_ref().unwrap_or(&options.tags).iter().map(String::as_str).collect();
     let translation = translator.translate(&request.en, &tags)?;

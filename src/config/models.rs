@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
-use serde::Deserialize;
 
 use crate::engine::Precision;
 use crate::store::Role;
@@ -14,8 +13,7 @@ use crate::translate::Digits;
 const MOST_FRAMES: usize = 8;
 const MOST_PROMPT_BYTES: usize = 1024;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum CaptionerName {
     /// Quick and plain: SlowFast and the R3 transformer
     R3,
@@ -25,19 +23,16 @@ pub enum CaptionerName {
     Both,
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum, Deserialize)]
+#[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum VlmName {
     /// SmolVLM2-256M
-    #[serde(rename = "smolvlm")]
     Smolvlm,
     /// SmolVLM2-500M
-    #[serde(rename = "smolvlm-500m")]
     #[value(name = "smolvlm-500m")]
     Smolvlm500m,
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum Device {
     /// The best that this build has, which is the CPU
     Auto,
@@ -45,8 +40,7 @@ pub enum Device {
 }
 
 /// The flags of every command. In a config file they are the `[models]` table.
-#[derive(Args, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[derive(Args, Debug, Default)]
 #[command(next_help_heading = "Models")]
 pub struct ModelOptions {
     /// A folder of model files, to use instead of the network
@@ -119,13 +113,12 @@ impl ModelOptions {
         Self { prompt: question.or(self.prompt), ..self }
     }
 
-    /// Flags win over the `file`.
-    pub fn resolve(self, file: Self) -> Result<ModelConfig> {
+    pub fn resolve(self) -> Result<ModelConfig> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let (vlm, prompt, frames) = (self.vlm.or(file.vlm), self.prompt.or(file.prompt), self.frames.or(file.frames));
+        let (vlm, prompt, frames) = (self.vlm, self.prompt, self.frames);
         let wants_detail = vlm.is_some() || prompt.is_some() || frames.is_some();
         let implied = if wants_detail { CaptionerName::Smolvlm } else { CaptionerName::R3 };
-        let (captioner, frames) = (self.captioner.or(file.captioner).unwrap_or(implied), frames.unwrap_or(1));
+        let (captioner, frames) = (self.captioner.unwrap_or(implied), frames.unwrap_or(1));
         ensure!(
             !wants_detail || captioner != CaptionerName::R3,
             "--vlm, --prompt, --ask and --frames need --captioner smolvlm or both"
@@ -134,20 +127,17 @@ impl ModelOptions {
         let prompt_fits = |prompt: &String| !prompt.trim().is_empty() && prompt.len() <= MOST_PROMPT_BYTES;
         ensure!(prompt.iter().all(prompt_fits), "a prompt or question takes 1 to {MOST_PROMPT_BYTES} bytes");
         Ok(ModelConfig {
-            folder: self.folder.or(file.folder),
+            folder: self.folder,
             captioner,
             smolvlm: if matches!(vlm, Some(VlmName::Smolvlm500m)) { Role::Smolvlm500m } else { Role::Smolvlm },
             prompt,
             frames,
-            translator: self
-                .translator
-                .or(file.translator)
-                .map_or(TranslatorChoice::Named(Role::Translator), Into::into),
-            glossary: self.glossary.or(file.glossary),
-            digits: self.digits.or(file.digits).unwrap_or_default(),
-            onnx_detector: self.detector.or(file.detector),
-            precision: self.precision.or(file.precision).unwrap_or_default(),
-            threads: self.threads.or(file.threads).map_or(cores, |threads| cores.min(threads.get().into())),
+            translator: self.translator.map_or(TranslatorChoice::Named(Role::Translator), Into::into),
+            glossary: self.glossary,
+            digits: self.digits.unwrap_or_default(),
+            onnx_detector: self.detector,
+            precision: self.precision.unwrap_or_default(),
+            threads: self.threads.map_or(cores, |threads| cores.min(threads.get().into())),
         })
     }
 }

@@ -9,8 +9,7 @@ use tract_core::ops::{cast, math};
 use super::operators::{Fused, Operator};
 use super::{Graph, Weights};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Precision {
     /// jhalak's fused integer operators
     #[default]

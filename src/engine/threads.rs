@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use thread_priority::{
@@ -78,7 +78,7 @@ pub fn share<Task>(tasks: impl DoubleEndedIterator<Item = Task> + Send, work: im
     let tasks = Mutex::new(tasks);
     let drain = |thread: usize| {
         let take = || {
-            let mut tasks = tasks.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut tasks = crate::sync::lock(&tasks);
             if thread.is_multiple_of(2) { tasks.next() } else { tasks.next_back() }
         };
         std::iter::from_fn(take).for_each(&work);

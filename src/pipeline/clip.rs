@@ -1,41 +1,18 @@
 //! Resamples any frame rate and size into the model's two-second clips.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use image::RgbImage;
 
-use super::Models;
-use super::view::View;
+use super::sample::{Sample, Sampler};
 use crate::source::Source;
-use crate::vision::{Object, Resizer, Sight};
+use crate::vision::{Object, Sight};
 
 pub const CLIP_LENGTH: Duration = Duration::from_secs(2);
 /// A source that gives nothing but undecodable frames for this long has failed.
 const MOST_UNREADABLE_TIME: Duration = Duration::from_secs(10);
-
-/// One frame at each size that is needed.
-pub struct Sample {
-    /// SlowFast's window is cut from this too.
-    pub for_detector: RgbImage,
-    /// The frame's width over its height, which resizing does not keep.
-    pub aspect: f32,
-    pub for_smolvlm: Option<RgbImage>,
-    pub view: View,
-    pub detections: Mutex<Option<Vec<Object>>>,
-}
-
-impl Sample {
-    pub fn new(picture: &RgbImage, models: &Models, resizer: &mut Resizer) -> Result<Self> {
-        let for_detector = resizer.stretch(picture, models.detector.input_size(picture.dimensions()))?;
-        let aspect = picture.width() as f32 / picture.height() as f32;
-        let side_px = models.detailer.as_ref().map(|detailer| detailer.model.tower.side_px);
-        let for_smolvlm = side_px.map(|side| resizer.stretch_sharply(picture, (side, side))).transpose()?;
-        Ok(Self { view: View::of(&for_detector), for_detector, aspect, for_smolvlm, detections: Mutex::default() })
-    }
-}
 
 pub struct Clip {
     pub start: Duration,
@@ -64,11 +41,11 @@ impl Clip {
 /// What came before an error is delivered first. `preview` gets a clip's first half as soon as it is there.
 pub fn read_clips(
     source: &mut dyn Source,
-    models: &Models,
+    sampler: &mut Sampler,
     mut preview: impl FnMut(Vec<Arc<Sample>>),
     mut deliver: impl FnMut(Clip) -> bool,
 ) -> Result<()> {
-    let (mut slots, mut resizer) = (Slots::new(models.captioner.slowfast.config.frames), Resizer::default());
+    let mut slots = Slots::new(sampler.models.captioner.slowfast.config.frames);
     let (mut unreadable, mut skipped_frames) = (None, 0u64);
     let outcome = loop {
         let frame = match source.next_frame() {
@@ -80,10 +57,9 @@ pub fn read_clips(
             Ok(None) => break Ok(()),
             Err(error) => break Err(error),
         };
-        match frame.to_rgb() {
-            Ok(picture) => {
+        match sampler.sample(&frame).map(Arc::new) {
+            Ok(sample) => {
                 unreadable = None;
-                let sample = Arc::new(Sample::new(&picture, models, &mut resizer)?);
                 if !slots.fill(frame.time, &sample).into_iter().all(&mut deliver) {
                     return Ok(());
                 }
@@ -166,14 +142,17 @@ impl Slots {
 
 #[cfg(test)]
 mod tests {
+    use image::RgbImage;
+
     use super::*;
+    use crate::pipeline::view::View;
 
     /// Each clip's start, end, and the numbers of its frames.
     fn resample(times_s: impl Iterator<Item = f64>) -> Vec<(f64, f64, Vec<u32>)> {
         let (mut slots, mut clips) = (Slots::new(4), Vec::new());
         for (number, time) in (0..).zip(times_s.map(Duration::from_secs_f64)) {
             let picture = RgbImage::new(number, 0);
-            let (view, detections) = (View::of(&picture), Mutex::default());
+            let (view, detections) = (View::of(&picture), Default::default());
             let sample = Sample { view, aspect: 1.0, for_detector: picture, for_smolvlm: None, detections };
             clips.extend(slots.fill(time, &Arc::new(sample)));
         }

@@ -5,9 +5,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::clip::{Clip, read_clips};
+use super::sample::Sampler;
 use super::{Models, Stamper};
+use crate::config::Framing;
 use crate::event::{Body, Event, State};
-use crate::source::{Address, DEFAULT_MJPEG_RATE_HZ};
+use crate::source::{Address, Opening};
 use crate::vision::Caption;
 
 /// Emits at least one event, so that results line up with files. A file that fails gets an event with a warning,
@@ -45,7 +47,8 @@ pub fn describe(
 fn busiest_clip(address: &Address, models: &Models) -> Result<Clip> {
     ensure!(!address.is_live(), "it is not a file; use `jhalak run` for a camera or a stream");
     let mut best: Option<((bool, usize), Clip)> = None;
-    read_clips(address.open(DEFAULT_MJPEG_RATE_HZ)?.as_mut(), models, drop, |clip| {
+    let (mut source, mut sampler) = (address.open(&Opening::default())?, Sampler::new(models, Framing::default()));
+    read_clips(source.as_mut(), &mut sampler, drop, |clip| {
         let visible = clip.samples.iter().map(|sample| &sample.view).filter(|view| !view.is_blank());
         let change = visible.map(|view| view.changed_cells(&clip.last().view)).sum();
         let rank = (!clip.last().view.is_blank(), change);

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::clip::{Clip, Sample};
+use super::clip::Clip;
+use super::sample::Sample;
 use super::view::View;
 use crate::vision::Caption;
 use crate::vision::smolvlm::SmolVlm;

@@ -1,16 +1,17 @@
 //! The models, and what each does with a clip.
 
 use std::collections::BTreeSet;
-use std::sync::PoisonError;
 
 use anyhow::Result;
 
-use super::clip::{Clip, Sample};
+use super::clip::Clip;
 use super::detailer::Detailer;
+use super::sample::Sample;
 use crate::config::{CaptionerName, ModelConfig, TranslatorChoice};
 use crate::engine::Value;
 use crate::event::Body;
 use crate::store::{Role, Store};
+use crate::sync::lock;
 use crate::translate::{Glossary, Translator};
 use crate::vision::classes::Class;
 use crate::vision::smolvlm::SmolVlm;
@@ -50,14 +51,19 @@ impl Models {
 
     /// The detector sees no frame twice.
     pub(super) fn detections(&self, sample: &Sample) -> Result<Vec<Object>> {
-        let mut known = sample.detections.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&sample.detections);
         let found = known.take().map_or_else(|| self.detector.detect(&sample.for_detector), Ok)?;
         Ok(known.insert(found).clone())
     }
 
     pub(super) fn objects(&self, clip: &Clip) -> Result<Objects> {
-        let earlier = clip.middle().map(|middle| self.detections(middle)).transpose()?;
-        Ok(vision::track(earlier.unwrap_or_default(), self.detections(clip.last())?, self.detector.trust()))
+        self.objects_where(clip, |_| true)
+    }
+
+    pub(super) fn objects_where(&self, clip: &Clip, matters: impl Fn(&Object) -> bool) -> Result<Objects> {
+        let found = |sample| Ok::<_, anyhow::Error>(self.detections(sample)?.into_iter().filter(&matters).collect());
+        let earlier = clip.middle().map(found).transpose()?;
+        Ok(vision::track(earlier.unwrap_or_default(), found(clip.last())?, self.detector.trust()))
     }
 
     pub(super) fn first_caption(&self, clip: &Clip, objects: &[Object]) -> Result<Caption> {
@@ -115,6 +121,18 @@ pub fn load_translator(config: &ModelConfig) -> Result<Translator> {
     Ok(translator)
 }
 
-pub(super) fn labels(objects: &[Object]) -> Vec<&'static str> {
-    objects.iter().map(|object| object.class.label).collect()
+/// Loads the model without downloading it.
+pub fn verify_model(store: &Store, role: Role, config: &ModelConfig) -> Result<()> {
+    store.load_local(role, |file| match role {
+        Role::Detector => Detector::load(file, config.precision).map(drop),
+        Role::Captioner => Captioner::load(file, config.precision).map(drop),
+        Role::Smolvlm | Role::Smolvlm500m => SmolVlm::load(file, config.precision).map(drop),
+        Role::Translator | Role::Mbart50 | Role::Nllb600m | Role::M2m100 => {
+            Translator::load(file, config.precision).map(drop)
+        }
+    })
+}
+
+pub(super) fn labels<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Vec<&'static str> {
+    objects.into_iter().map(|object| object.class.label).collect()
 }

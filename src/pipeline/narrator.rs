@@ -6,13 +6,17 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use flume::Receiver;
 
-use super::clip::{Clip, Sample};
+use super::attention::Attention;
+use super::clip::Clip;
 use super::gate::Gate;
 use super::models::{Models, labels};
 use super::queue::Queue;
-use super::speech::Speech;
+use super::sample::Sample;
+use super::speech::{Candidate, Speech};
 use super::stamper::Moment;
 use super::voice::Voice;
+use crate::clock::Stop;
+use crate::desk::Desk;
 use crate::engine;
 use crate::event::{Body, State};
 use crate::vision::{Object, Objects};
@@ -24,6 +28,7 @@ pub struct DetailJob {
     objects: Objects,
 }
 
+/// Forgotten whenever we cannot or may not see, so that what is seen next is a first view.
 #[derive(Default)]
 struct Scene {
     gate: Gate,
@@ -33,64 +38,102 @@ struct Scene {
 pub struct Narrator<'a> {
     models: &'a Models,
     voice: &'a Voice,
+    desk: &'a Desk,
+    attention: Attention,
     details: Queue<DetailJob>,
-    /// `None` while the camera cannot see, so that what it sees next is a first view.
-    scene: Option<Scene>,
+    scene: Scene,
+    state: State,
     now: Duration,
 }
 
 impl<'a> Narrator<'a> {
-    pub fn new(models: &'a Models, voice: &'a Voice, details: Queue<DetailJob>) -> Self {
-        Self { models, voice, details, scene: Some(Scene::default()), now: Duration::ZERO }
+    pub fn new(
+        models: &'a Models,
+        voice: &'a Voice,
+        desk: &'a Desk,
+        attention: Attention,
+        details: Queue<DetailJob>,
+    ) -> Self {
+        Self { models, voice, desk, attention, details, scene: Scene::default(), state: State::Ok, now: Duration::ZERO }
     }
 
     /// Runs the detector on a clip's middle frame while the rest is filmed, which halves the wait at its end.
     pub fn look_ahead(&self, first_half: &[Arc<Sample>]) -> Result<()> {
-        let views = first_half.iter().map(|sample| &sample.view);
-        let wanted = self.scene.as_ref().is_none_or(|scene| scene.gate.would_admit(views));
+        let wanted =
+            !self.desk.paused.get() && self.scene.gate.would_admit(first_half.iter().map(|sample| &sample.view));
         let middle = first_half.last().filter(|middle| wanted && !middle.view.is_blank());
         middle.map(|middle| self.models.detections(middle)).transpose().context("the detector failed").map(drop)
     }
 
     pub fn watch(&mut self, clip: &Clip) -> Result<()> {
         self.now = clip.end;
-        let (moment, can_see) = (self.voice.moment(clip.start..clip.end), !clip.last().view.is_blank());
-        if can_see != self.scene.is_some() {
-            let state = if can_see { State::Ok } else { State::CannotSee };
-            self.voice.say(&moment, Body::Status { state }, Vec::new())?;
+        let (moment, asked) = (self.voice.moment(clip.start..clip.end), self.desk.description_wanted.take());
+        let state = if clip.last().view.is_blank() { State::CannotSee } else { State::Ok };
+        if state != self.state || (asked && state != State::Ok) {
+            self.report(&moment, state, Vec::new())?;
         }
-        let mut scene = self.scene.take().unwrap_or_default();
-        if can_see && scene.gate.admits(clip.samples.iter().map(|sample| &sample.view)) {
-            self.narrate(clip, moment, &mut scene.speech)?;
+        if state != State::Ok || self.desk.paused.get() {
+            self.scene = Scene::default();
+            return Ok(());
         }
-        self.scene = can_see.then_some(scene);
+        let changed = self.scene.gate.admits(clip.samples.iter().map(|sample| &sample.view));
+        if changed || asked || self.scene.speech.is_owed(clip.end) {
+            self.narrate(clip, moment, asked)?;
+        }
         Ok(())
     }
 
-    /// Also closes the queue of details.
-    pub fn finish(self, camera_lost: bool) -> Result<()> {
-        if !camera_lost {
-            return Ok(());
-        }
-        self.voice.say(&self.voice.moment(self.now..self.now), Body::Status { state: State::CameraLost }, Vec::new())
+    pub fn lose(&mut self, time: Duration, cause: String) -> Result<()> {
+        (self.now, self.scene) = (time, Scene::default());
+        self.report(&self.voice.moment(time..time), State::CameraLost, vec![cause])
     }
 
-    fn narrate(&self, clip: &Clip, moment: Moment, speech: &mut Speech) -> Result<()> {
-        let objects = self.models.objects(clip).context("the detector failed")?;
-        let labels = labels(&objects);
-        if speech.objects_are_news(&labels) {
+    /// Between clips. With the camera lost none is coming, so "describe now" is answered here.
+    pub fn wait(&mut self) -> Result<()> {
+        if self.state == State::CameraLost && self.desk.description_wanted.take() {
+            self.report(&self.voice.moment(self.now..self.now), self.state, Vec::new())?;
+        }
+        Ok(())
+    }
+
+    /// Closes the queue of details, and returns the time watched.
+    pub fn finish(self) -> Duration {
+        self.now
+    }
+
+    fn report(&mut self, moment: &Moment, state: State, warnings: Vec<String>) -> Result<()> {
+        self.state = state;
+        self.voice.say(moment, Body::Status { state }, warnings)
+    }
+
+    fn narrate(&mut self, clip: &Clip, moment: Moment, asked: bool) -> Result<()> {
+        let (attention, speech) = (&self.attention, &mut self.scene.speech);
+        let noticed = self.models.objects_where(clip, |object| attention.notices(object));
+        let noticed = noticed.context("the detector failed")?;
+        let objects: Objects = noticed.iter().filter(|object| attention.reports(object)).cloned().collect();
+        if speech.objects_are_news(&labels(&objects)) {
             self.voice.say(&moment, tags(&objects), Vec::new())?;
         }
-        let caption = self.models.first_caption(clip, &objects);
-        if caption.as_ref().is_ok_and(|caption| !speech.sentence_is_news(&caption.english, &labels)) {
+        if objects.is_empty() && attention.is_choosy() && !asked {
+            speech.forget_sentence();
             return Ok(());
         }
-        say_caption(
-            self.voice,
-            &moment,
-            &objects,
-            caption.and_then(|caption| self.models.bilingual(caption, &objects)),
-        )?;
+        let caption = self.models.first_caption(clip, &noticed);
+        if let Ok(caption) = &caption {
+            let followed = labels(objects.iter().filter(|object| attention.follows(object)));
+            let candidate = Candidate {
+                sentence: &caption.english,
+                labels: &labels(&objects),
+                followed: &followed,
+                time: clip.end,
+            };
+            if !speech.is_due(&candidate) && !asked {
+                return Ok(());
+            }
+            speech.note_said(&candidate, attention.cooldown);
+        }
+        let said = caption.and_then(|caption| self.models.bilingual(caption, &objects));
+        say_caption(self.voice, &moment, &objects, said)?;
         if let Some(detailer) = self.models.second_captioner() {
             self.details.push(DetailJob { moment, frames: detailer.choose(clip), objects });
         }
@@ -99,10 +142,10 @@ impl<'a> Narrator<'a> {
 }
 
 /// Works through `jobs` on threads that yield to every other.
-pub fn add_details(models: &Models, voice: &Voice, jobs: Receiver<DetailJob>) -> Result<()> {
+pub fn add_details(models: &Models, voice: &Voice, jobs: Receiver<DetailJob>, stop: &Stop) -> Result<()> {
     let Some(detailer) = models.second_captioner() else { return Ok(()) };
     let background = engine::background_threads(rayon::current_num_threads())?;
-    jobs.into_iter().try_for_each(|DetailJob { moment, frames, objects }| {
+    jobs.into_iter().take_while(|_| !stop.is_requested()).try_for_each(|DetailJob { moment, frames, objects }| {
         let caption = background.install(|| models.bilingual(detailer.caption(&frames)?, &objects));
         say_caption(voice, &moment, &objects, caption)
     })

@@ -1,55 +1,79 @@
 //! A thread and a queue for each sink, so that none holds up another.
 
 use std::sync::Arc;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use flume::{Receiver, RecvTimeoutError};
 
 use super::queue::{Overflow, Pushed, Queue};
+use crate::clock::{Backoff, STOP_CHECK_INTERVAL, Stop};
 use crate::event::Event;
-use crate::sink::{Failure, Sink};
+use crate::sink::{Failure, Mqtt, Sink};
 
 /// Half an hour of a scene that changes with every clip.
 const QUEUED_EVENTS: usize = 2048;
-const IDLE_INTERVAL: Duration = Duration::from_secs(1);
-const FIRST_RETRY_DELAY: Duration = Duration::from_millis(100);
+const IDLE_INTERVAL: Duration = Duration::from_millis(100);
+const FIRST_RETRY_DELAY: Duration = Duration::from_millis(200);
 const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(2);
+/// For all outputs together, once we are told to stop.
+const STOP_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub struct Outputs {
+    /// Its queue is its outbox, on disk.
+    pub mqtt: Option<Mqtt>,
+    pub sinks: Vec<Box<dyn Sink>>,
+}
+
+#[derive(Default)]
+struct Progress {
+    delivered: AtomicU64,
+    /// Rises with each part of a slow delivery too.
+    steps: AtomicU64,
+}
 
 struct Outlet {
     name: String,
     queue: Queue<Arc<Event>>,
     thread: JoinHandle<Result<()>>,
-    delivered: Arc<AtomicU64>,
+    progress: Arc<Progress>,
     dropped: u64,
 }
 
 pub struct Outlets {
+    mqtt: Option<Mqtt>,
     outlets: Vec<Outlet>,
     offered: u64,
+    overflow: Overflow,
+    stop: Stop,
+    end: Arc<OnceLock<Duration>>,
 }
 
 impl Outlets {
-    pub fn start(sinks: Vec<Box<dyn Sink>>, overflow: Overflow) -> Self {
+    pub fn start(Outputs { mqtt, sinks }: Outputs, overflow: Overflow, stop: &Stop) -> Self {
+        let end = Arc::new(OnceLock::new());
         let start = |sink: Box<dyn Sink>| {
-            let ((queue, events), delivered) = (Queue::new(QUEUED_EVENTS, overflow), Arc::new(AtomicU64::new(0)));
-            let (name, counter) = (sink.name(), Arc::clone(&delivered));
-            Outlet {
-                name,
-                queue,
-                thread: thread::spawn(move || deliver(sink, &events, &counter)),
-                delivered,
-                dropped: 0,
-            }
+            let ((queue, events), progress) = (Queue::new(QUEUED_EVENTS, overflow, stop), Arc::default());
+            let (name, courier, end) = (sink.name(), Courier::new(sink, Arc::clone(&progress)), Arc::clone(&end));
+            Outlet { name, queue, thread: thread::spawn(move || courier.deliver(&events, &end)), progress, dropped: 0 }
         };
-        Self { outlets: sinks.into_iter().map(start).collect(), offered: 0 }
+        Self { mqtt, outlets: sinks.into_iter().map(start).collect(), offered: 0, overflow, stop: stop.clone(), end }
     }
 
     /// Fails once a sink has stopped for good; `finish` then says why.
     pub fn send(&mut self, event: Event) -> Result<()> {
         let (event, mut all_open) = (Arc::new(event), true);
+        // First, so that whatever is printed is already on disk.
+        if let Some(mqtt) = &self.mqtt {
+            while self.overflow == Overflow::Wait && mqtt.is_full() && !self.stop.is_requested() {
+                thread::sleep(STOP_CHECK_INTERVAL);
+            }
+            mqtt.keep(&event)?;
+        }
         self.offered += 1;
         for outlet in &mut self.outlets {
             let pushed = outlet.queue.push(Arc::clone(&event));
@@ -61,66 +85,121 @@ impl Outlets {
                 }
             }
         }
-        ensure!(all_open, "an output has stopped");
+        ensure!(all_open || self.stop.is_requested(), "an output has stopped");
         Ok(())
     }
 
-    /// Waits for each sink for as long as it keeps delivering, giving up after `patience` without progress.
-    pub fn finish(self, patience: Duration) -> Result<()> {
-        let outcomes: Vec<_> = self.outlets.into_iter().map(|outlet| outlet.finish(self.offered, patience)).collect();
+    /// Waits for each output for as long as it keeps delivering, giving up after `patience` without progress.
+    /// After a stop it waits only briefly, and what is left over is no failure.
+    pub fn finish(self, end: Duration, patience: Duration) -> Result<()> {
+        self.end.set(end).ok();
+        let mut waiter = Waiter { patience, stop: self.stop, stopped_at: None };
+        // Closes every queue before any is waited for.
+        let outlets: Vec<_> =
+            self.outlets.into_iter().map(|outlet| (outlet.name, outlet.thread, outlet.progress)).collect();
+        let mut outcomes = Vec::new();
+        for (name, thread, progress) in outlets {
+            outcomes.push(
+                match waiter.wait(|| (!thread.is_finished()).then(|| progress.steps.load(Ordering::Relaxed))) {
+                    true => thread.join().unwrap_or_else(|_| Err(anyhow!("the thread for {name} crashed"))),
+                    false => match self.offered - progress.delivered.load(Ordering::Relaxed) {
+                        0 => Ok(()),
+                        lost => waiter.complain(format!("{lost} events did not reach {name}; check that it is up")),
+                    },
+                },
+            );
+        }
+        if let Some(mqtt) = self.mqtt {
+            waiter.wait(|| Some(mqtt.waiting_events()).filter(|&waiting| waiting > 0));
+            outcomes.extend(mqtt.close().map(|leftovers| waiter.complain(leftovers)));
+        }
         outcomes.into_iter().collect()
     }
 }
 
-impl Outlet {
-    fn finish(self, offered: u64, patience: Duration) -> Result<()> {
-        drop(self.queue);
-        let (mut delivered, mut progress_at) = (0, Instant::now());
-        while !self.thread.is_finished() {
+struct Waiter {
+    patience: Duration,
+    stop: Stop,
+    stopped_at: Option<Instant>,
+}
+
+impl Waiter {
+    /// `progress` gives a number that changes as the work goes on, and `None` once it is done. False if we gave up.
+    fn wait(&mut self, progress: impl Fn() -> Option<u64>) -> bool {
+        let (mut last, mut changed_at) = (0, Instant::now());
+        while let Some(now) = progress() {
+            if std::mem::replace(&mut last, now) != now {
+                changed_at = Instant::now();
+            }
+            let stopped_for =
+                self.stop.is_requested().then(|| self.stopped_at.get_or_insert_with(Instant::now).elapsed());
+            if changed_at.elapsed() > self.patience || stopped_for > Some(STOP_PATIENCE) {
+                return false;
+            }
             thread::sleep(Duration::from_millis(5));
-            if std::mem::replace(&mut delivered, self.delivered.load(Ordering::Relaxed)) != delivered {
-                progress_at = Instant::now();
-            }
-            let (lost, name) = (offered - delivered, &self.name);
-            ensure!(
-                progress_at.elapsed() < patience,
-                "{lost} events did not reach {name}; check that it is up, and run again"
-            );
         }
-        self.thread.join().map_err(|_| anyhow!("the thread for {} crashed", self.name))?
+        true
+    }
+
+    fn complain(&self, complaint: String) -> Result<()> {
+        if !self.stop.is_requested() {
+            bail!(complaint);
+        }
+        log::warn!("{complaint}");
+        Ok(())
     }
 }
 
-fn deliver(mut sink: Box<dyn Sink>, events: &Receiver<Arc<Event>>, delivered: &AtomicU64) -> Result<()> {
-    loop {
-        match events.recv_timeout(IDLE_INTERVAL) {
-            Ok(event) => {
-                insist(sink.as_mut(), &event)?;
-                delivered.fetch_add(1, Ordering::Relaxed);
-            }
-            Err(RecvTimeoutError::Timeout) => sink.idle(),
-            Err(RecvTimeoutError::Disconnected) => return Ok(()),
-        }
-    }
+/// Runs one sink.
+struct Courier {
+    sink: Box<dyn Sink>,
+    progress: Arc<Progress>,
+    backoff: Backoff,
 }
 
-fn insist(sink: &mut dyn Sink, event: &Event) -> Result<()> {
-    let mut delay = FIRST_RETRY_DELAY;
-    loop {
-        match sink.send(event) {
-            Ok(()) if delay == FIRST_RETRY_DELAY => return Ok(()),
-            Ok(()) => {
-                log::info!("{} is back", sink.name());
-                return Ok(());
+impl Courier {
+    fn new(sink: Box<dyn Sink>, progress: Arc<Progress>) -> Self {
+        Self { sink, progress, backoff: Backoff::new(FIRST_RETRY_DELAY, LONGEST_RETRY_DELAY) }
+    }
+
+    fn deliver(mut self, events: &Receiver<Arc<Event>>, end: &OnceLock<Duration>) -> Result<()> {
+        loop {
+            if events.is_empty() && !events.is_disconnected() {
+                self.attempt(|sink| sink.idle())?;
             }
+            match events.recv_timeout(IDLE_INTERVAL) {
+                Ok(event) => {
+                    while !self.attempt(|sink| sink.send(&event))? {}
+                    self.progress.delivered.fetch_add(1, Ordering::Relaxed);
+                }
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
+        }
+        while !self.attempt(|sink| sink.finish(end.get().copied().unwrap_or_default()))? {}
+        Ok(())
+    }
+
+    /// Whether `work` is done. After a passing failure it first waits a while.
+    fn attempt(&mut self, work: impl FnOnce(&mut dyn Sink) -> Result<(), Failure>) -> Result<bool> {
+        let is_done = match work(self.sink.as_mut()) {
+            Ok(()) => true,
+            Err(Failure::Unfinished) => false,
             Err(Failure::Final(error)) => return Err(error),
-            Err(Failure::Passing(error)) if delay == FIRST_RETRY_DELAY => {
-                log::warn!("cannot reach {} ({error:#}); keeping its events and trying again", sink.name());
+            Err(Failure::Passing(error)) => {
+                if self.backoff.failures() == 0 {
+                    log::warn!("cannot reach {} ({error:#}); keeping its events and trying again", self.sink.name());
+                }
+                thread::sleep(self.backoff.next_delay());
+                return Ok(false);
             }
-            Err(Failure::Passing(_)) => {}
+        };
+        if self.backoff.failures() > 0 {
+            log::info!("{} is back", self.sink.name());
+            self.backoff.reset();
         }
-        thread::sleep(delay);
-        delay = (2 * delay).min(LONGEST_RETRY_DELAY);
+        self.progress.steps.fetch_add(1, Ordering::Relaxed);
+        Ok(is_done)
     }
 }
 
@@ -145,15 +224,15 @@ mod tests {
     #[test]
     fn a_stuck_sink_holds_up_neither_a_live_source_nor_another_sink_and_is_reported() {
         let ((stuck, _never_read), (healthy, received)) = (flume::bounded(0), flume::unbounded());
-        let mut outlets =
-            Outlets::start(vec![Box::new(Recorder(stuck)), Box::new(Recorder(healthy))], Overflow::DropOldest);
+        let outputs = Outputs { mqtt: None, sinks: vec![Box::new(Recorder(stuck)), Box::new(Recorder(healthy))] };
+        let mut outlets = Outlets::start(outputs, Overflow::DropOldest, &Stop::default());
         let mut stamper = Stamper::new("door", None, jiff::Timestamp::now).unwrap();
         let moment = stamper.moment(Duration::ZERO..Duration::ZERO);
         for seq in 1..=3000 {
             outlets.send(stamper.stamp(&moment, Body::Status { state: State::Ok }, vec![]).unwrap()).unwrap();
             assert_eq!(received.recv(), Ok(seq));
         }
-        let error = outlets.finish(Duration::from_millis(50)).unwrap_err().to_string();
+        let error = outlets.finish(Duration::ZERO, Duration::from_millis(50)).unwrap_err().to_string();
         assert!(error.starts_with("3000 events did not reach the recorder"), "{error}");
     }
 }

@@ -1,6 +1,10 @@
 //! The bounded queue between two threads.
 
-use flume::{Receiver, Sender, TrySendError};
+use std::time::Duration;
+
+use flume::{Receiver, Sender};
+
+use crate::clock::{STOP_CHECK_INTERVAL, Stop};
 
 /// What a full queue does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,7 +19,7 @@ pub enum Overflow {
 pub enum Pushed {
     Queued,
     DroppedOldest,
-    /// The other thread has gone.
+    /// The other thread has gone, or we were stopped while waiting for it.
     Closed,
 }
 
@@ -23,12 +27,14 @@ pub struct Queue<T> {
     sender: Sender<T>,
     /// Takes the oldest item out to make room.
     evictor: Option<Receiver<T>>,
+    stop: Stop,
 }
 
 impl<T> Queue<T> {
-    pub fn new(capacity: usize, overflow: Overflow) -> (Self, Receiver<T>) {
+    pub fn new(capacity: usize, overflow: Overflow, stop: &Stop) -> (Self, Receiver<T>) {
         let (sender, receiver) = flume::bounded(capacity);
-        (Self { sender, evictor: (overflow == Overflow::DropOldest).then(|| receiver.clone()) }, receiver)
+        let evictor = (overflow == Overflow::DropOldest).then(|| receiver.clone());
+        (Self { sender, evictor, stop: stop.clone() }, receiver)
     }
 
     /// For what is not worth waiting or dropping anything for.
@@ -37,17 +43,34 @@ impl<T> Queue<T> {
     }
 
     pub fn push(&self, item: T) -> Pushed {
-        if self.sender.receiver_count() == usize::from(self.evictor.is_some()) {
-            return Pushed::Closed;
+        let evicted = self.evictor.as_ref().is_some_and(|evictor| evictor.is_full() && evictor.try_recv().is_ok());
+        match self.wait_for_room(item) {
+            Pushed::Queued if evicted => Pushed::DroppedOldest,
+            pushed => pushed,
         }
-        let (item, pushed) = match (self.sender.try_send(item), &self.evictor) {
-            (Ok(()), _) => return Pushed::Queued,
-            (Err(TrySendError::Full(item)), Some(evictor)) if evictor.try_recv().is_ok() => {
-                (item, Pushed::DroppedOldest)
+    }
+
+    /// For what must neither drop anything nor be dropped: returns once the other thread has taken it.
+    pub fn hand_over(&self, item: T) {
+        self.wait_for_room(item);
+        while !self.sender.is_empty() && !self.is_closed() && !self.stop.is_requested() {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+    }
+
+    fn wait_for_room(&self, mut item: T) -> Pushed {
+        while !self.is_closed() {
+            match self.sender.send_timeout(item, STOP_CHECK_INTERVAL) {
+                Ok(()) => return Pushed::Queued,
+                Err(_) if self.stop.is_requested() => break,
+                Err(error) => item = error.into_inner(),
             }
-            (Err(error), _) => (error.into_inner(), Pushed::Queued),
-        };
-        self.sender.send(item).map_or(Pushed::Closed, |()| pushed)
+        }
+        Pushed::Closed
+    }
+
+    fn is_closed(&self) -> bool {
+        self.sender.receiver_count() == usize::from(self.evictor.is_some())
     }
 }
 
@@ -57,7 +80,7 @@ mod tests {
 
     #[test]
     fn a_live_queue_keeps_the_newest() {
-        let (queue, receiver) = Queue::new(2, Overflow::DropOldest);
+        let (queue, receiver) = Queue::new(2, Overflow::DropOldest, &Stop::default());
         assert_eq!([1, 2, 3].map(|item| queue.push(item)), [Pushed::Queued, Pushed::Queued, Pushed::DroppedOldest]);
         assert_eq!(receiver.drain().collect::<Vec<_>>(), [2, 3]);
         drop(receiver);
@@ -66,7 +89,7 @@ mod tests {
 
     #[test]
     fn a_waiting_queue_loses_nothing() {
-        let (queue, receiver) = Queue::new(1, Overflow::Wait);
+        let (queue, receiver) = Queue::new(1, Overflow::Wait, &Stop::default());
         std::thread::spawn(move || (0..1000).all(|item| queue.push(item) == Pushed::Queued));
         assert!(receiver.iter().eq(0..1000));
     }

@@ -1,60 +1,86 @@
-//! Watches a source until it ends: a thread to capture, this one to narrate, and one for detailed captions.
+//! Watches a source until it ends or we are stopped: this thread narrates, and others capture, add detailed captions
+//! and serve the desk.
 
 use std::sync::Arc;
 use std::thread;
+use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
+use flume::{Receiver, RecvTimeoutError};
 
-use super::clip::{Clip, Sample, read_clips};
+use super::attention::Attention;
+use super::capture::{Feed, Footage, capture};
+use super::clerk::Clerk;
 use super::narrator::{Narrator, add_details};
-use super::queue::{Overflow, Pushed, Queue};
+use super::outlets::Outputs;
+use super::queue::{Overflow, Queue};
+use super::sample::Sampler;
+use super::supervisor::{Pulse, Supervisor};
 use super::voice::Voice;
 use super::{Models, Stamper};
-use crate::sink::Sink;
-use crate::source::{Address, Source};
+use crate::clock::{STOP_CHECK_INTERVAL, Stop};
+use crate::config::Interests;
+use crate::desk::Desk;
 
 /// A file's quick captions may run this many frames' work ahead of its detailed ones.
 const WAITING_DETAIL_FRAMES: usize = 64;
+/// For the source to close, which ends any program behind it.
+const CAPTURE_PATIENCE: Duration = Duration::from_millis(1500);
 
-enum Footage {
-    FirstHalf(Vec<Arc<Sample>>),
-    Whole(Clip),
+pub struct Run {
+    pub feed: Feed,
+    pub models: Arc<Models>,
+    pub interests: Interests,
+    pub outputs: Outputs,
+    pub stamper: Stamper,
+    pub overflow: Overflow,
+    pub desk: Arc<Desk>,
 }
 
-/// `address` names the source in errors.
-pub fn run(
-    (address, mut source): (&Address, Box<dyn Source>),
-    models: Arc<Models>,
-    sinks: Vec<Box<dyn Sink>>,
-    stamper: Stamper,
-    overflow: Overflow,
-) -> Result<()> {
-    // Asked now, because an unplugged camera's device file is gone.
-    let is_live = address.is_live();
-    let ((queue, clips), sizes) = (Queue::new(1, overflow), Arc::clone(&models));
-    // Not scoped: it may be blocked on its source when an output fails.
-    let capture = thread::spawn(move || {
-        let preview = |half| queue.push_if_room(Footage::FirstHalf(half));
-        read_clips(source.as_mut(), &sizes, preview, |clip| queue.push(Footage::Whole(clip)) != Pushed::Closed)
+pub fn run(Run { feed, models, interests, outputs, stamper, overflow, desk }: Run) -> Result<()> {
+    let attention = Attention::new(&interests, &models.detector)?;
+    let ((queue, footage), pulse) = (Queue::new(1, overflow, &desk.stop), Arc::new(Pulse::default()));
+    let (report, captured) = flume::bounded(1);
+    // Not scoped: it may be blocked on standard input when the run ends.
+    thread::spawn({
+        let (models, pulse, stop) = (Arc::clone(&models), Arc::clone(&pulse), desk.stop.clone());
+        move || report.send(capture(feed, &mut Sampler::new(&models, interests.framing), &queue, &pulse, &stop))
     });
-    let voice = Voice::new(stamper, sinks, overflow);
-    let outcome = thread::scope(|scope| {
+    let (voice, closing) = (Voice::new(stamper, outputs, overflow, &desk.stop), Stop::default());
+    let (narrated, end) = thread::scope(|scope| {
         let waiting = models.detailer.as_ref().filter(|_| overflow == Overflow::Wait);
-        let (details, jobs) =
-            Queue::new(waiting.map_or(1, |detailer| WAITING_DETAIL_FRAMES / detailer.frames), overflow);
-        let detailing = scope.spawn(|| add_details(&models, &voice, jobs));
-        let mut narrator = Narrator::new(&models, &voice, details);
-        for footage in clips {
-            match footage {
-                Footage::FirstHalf(samples) => narrator.look_ahead(&samples)?,
-                Footage::Whole(clip) => narrator.watch(&clip)?,
-            }
-        }
-        let captured = capture.join().map_err(|_| anyhow!("the capture thread crashed"))?;
-        narrator.finish(is_live)?;
-        detailing.join().map_err(|_| anyhow!("the thread for detailed captions crashed"))??;
-        let ended = || if is_live { Err(anyhow!("the stream ended; check the camera")) } else { Ok(()) };
-        captured.and_then(|()| ended()).with_context(|| format!("cannot read {address}"))
+        let capacity = waiting.map_or(1, |detailer| WAITING_DETAIL_FRAMES / detailer.frames);
+        let (details, jobs) = Queue::new(capacity, overflow, &desk.stop);
+        let detailing = scope.spawn(|| add_details(&models, &voice, jobs, &desk.stop));
+        scope.spawn(|| Clerk { desk: &desk, models: &models, voice: &voice }.serve(&closing));
+        // Also on a panic, or the scope would wait for the clerk for ever.
+        let _closes = closing.on_drop();
+        let mut narrator = Narrator::new(&models, &voice, &desk, attention, details);
+        let narrated = narrate(&mut narrator, footage, &pulse, &desk.stop);
+        let end = narrator.finish();
+        let detailed = detailing.join().unwrap_or_else(|_| Err(anyhow!("the thread for detailed captions crashed")));
+        (narrated.and(detailed), end)
     });
-    voice.finish().and(outcome)
+    let delivered = voice.finish(end);
+    desk.stop.request();
+    let captured = match captured.recv_timeout(CAPTURE_PATIENCE) {
+        Err(RecvTimeoutError::Disconnected) => Err(anyhow!("the capture thread crashed")),
+        outcome => outcome.unwrap_or(Ok(())),
+    };
+    delivered.and(narrated).and(captured)
+}
+
+fn narrate(narrator: &mut Narrator, footage: Receiver<Footage>, pulse: &Pulse, stop: &Stop) -> Result<()> {
+    let mut supervisor = Supervisor::ready();
+    while !stop.is_requested() {
+        match footage.recv_timeout(STOP_CHECK_INTERVAL) {
+            Ok(Footage::FirstHalf(samples)) => narrator.look_ahead(&samples)?,
+            Ok(Footage::Whole(clip)) => narrator.watch(&clip)?,
+            Ok(Footage::Lost(time, cause)) => narrator.lose(time, cause)?,
+            Err(RecvTimeoutError::Timeout) => narrator.wait()?,
+            Err(RecvTimeoutError::Disconnected) => break,
+        }
+        supervisor.feed_if(pulse);
+    }
+    Ok(())
 }

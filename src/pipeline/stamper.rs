@@ -88,10 +88,15 @@ fn reserve(folder: &Path) -> Result<Range<u64>> {
         };
         ensure!(stored.format == STATE_FORMAT, "sequence.json is from a newer jhalak");
         let (next, partial) = (stored.next.saturating_add(RESERVED_NUMBERS), path.with_extension("partial"));
-        let mut file = File::create(&partial)?;
-        file.write_all(&serde_json::to_vec(&Sequence { next, ..stored })?)?;
-        file.sync_all()?;
-        fs::rename(partial, path)?;
+        let bytes = serde_json::to_vec(&Sequence { next, ..stored })?;
+        let write = |mut file: File| file.write_all(&bytes).and_then(|()| file.sync_all());
+        match File::create(&partial).and_then(write) {
+            // A full disk still has room in the file's own block, and a write this small is not torn.
+            Err(error) if error.kind() == ErrorKind::StorageFull && path.exists() => {
+                write(File::options().write(true).open(&path)?)?;
+            }
+            written => written.and_then(|()| fs::rename(partial, &path))?,
+        }
         lock.sync_all()?;
         Ok(stored.next..next)
     };

@@ -2,7 +2,10 @@
 
 use image::RgbImage;
 
+use crate::config::Zones;
+
 const SIDE_CELLS: usize = 28;
+const CELLS: usize = SIDE_CELLS * SIDE_CELLS;
 /// Grey levels. Averaging over a cell leaves sensor noise and compression well below this.
 const CHANGED_CELL: i32 = 12;
 const LEAST_CHANGED_CELLS: usize = 2;
@@ -12,7 +15,10 @@ const LEAST_EDGES: usize = 12;
 const DARKEST_USABLE: u8 = 20;
 
 #[derive(Clone)]
-pub struct View([u8; SIDE_CELLS * SIDE_CELLS]);
+pub struct View {
+    cells: [u8; CELLS],
+    watched: [bool; CELLS],
+}
 
 impl View {
     pub fn of(picture: &RgbImage) -> Self {
@@ -22,7 +28,7 @@ impl View {
             let first = cell * extent / SIDE_CELLS;
             first..((cell + 1) * extent / SIDE_CELLS).max(first + 1).min(extent)
         };
-        let mut cells = [0; SIDE_CELLS * SIDE_CELLS];
+        let mut cells = [0; CELLS];
         for (band, cells) in cells.chunks_mut(SIDE_CELLS).enumerate() {
             // Adding whole rows first is what vectorizes.
             let (rows, mut sums) = (span(band, height), vec![[0u32; 3]; width]);
@@ -35,22 +41,32 @@ impl View {
                 *cell = (total as usize / (4 * rows.len() * sums.len()).max(1)) as u8;
             }
         }
-        Self(cells)
+        Self { cells, watched: [true; CELLS] }
+    }
+
+    /// Change outside the zones will not count.
+    pub fn within(self, zones: &Zones) -> Self {
+        let centre = |cell: usize| (cell as f32 + 0.5) / SIDE_CELLS as f32;
+        let is_watched = |cell: usize| zones.include(centre(cell % SIDE_CELLS), centre(cell / SIDE_CELLS));
+        Self { watched: std::array::from_fn(is_watched), ..self }
     }
 
     /// Black, white or covered.
     pub fn is_blank(&self) -> bool {
-        let across = self.0.chunks(SIDE_CELLS).flat_map(|row| row.iter().zip(&row[1..]));
-        let neighbours = across.chain(self.0.iter().zip(&self.0[SIDE_CELLS..]));
+        let across = self.cells.chunks(SIDE_CELLS).flat_map(|row| row.iter().zip(&row[1..]));
+        let neighbours = across.chain(self.cells.iter().zip(&self.cells[SIDE_CELLS..]));
         let edges = neighbours.filter(|&(a, &b)| a.abs_diff(b) >= EDGE_CONTRAST).count();
-        edges < LEAST_EDGES || self.0.iter().all(|&cell| cell < DARKEST_USABLE)
+        edges < LEAST_EDGES || self.cells.iter().all(|&cell| cell < DARKEST_USABLE)
     }
 
     /// Leaves out a change common to the whole view, which is the camera adjusting its exposure.
     pub fn changed_cells(&self, other: &Self) -> usize {
-        let differences = || self.0.iter().zip(&other.0).map(|(&a, &b)| i32::from(a) - i32::from(b));
-        let common = differences().sum::<i32>() / self.0.len() as i32;
-        differences().filter(|difference| (difference - common).abs() >= CHANGED_CELL).count()
+        let differences = || self.cells.iter().zip(&other.cells).map(|(&a, &b)| i32::from(a) - i32::from(b));
+        // The median, which a screen flickering in an ignored corner does not move.
+        let mut sorted: heapless::Vec<_, CELLS> = differences().collect();
+        let common = *sorted.select_nth_unstable(CELLS / 2).1;
+        let changed = differences().map(|difference| (difference - common).abs() >= CHANGED_CELL);
+        changed.zip(self.watched).filter(|&(changed, watched)| changed && watched).count()
     }
 
     pub fn differs_from(&self, other: &Self) -> bool {

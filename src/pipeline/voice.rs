@@ -1,41 +1,50 @@
 //! Numbers an event and queues it in one step, so that `seq` rises whichever thread speaks.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::outlets::Outlets;
+use super::outlets::{Outlets, Outputs};
 use super::queue::Overflow;
 use super::stamper::{Moment, Stamper};
+use crate::clock::Stop;
 use crate::event::Body;
-use crate::sink::Sink;
+use crate::sync::lock;
 
 /// How long a sink may make no progress after the source has ended.
 const SINK_PATIENCE: Duration = Duration::from_secs(10);
 
-pub struct Voice(Mutex<(Stamper, Outlets)>);
+pub struct Voice {
+    speaking: Mutex<(Stamper, Outlets)>,
+    in_view: Mutex<BTreeSet<&'static str>>,
+}
 
 impl Voice {
-    pub fn new(stamper: Stamper, sinks: Vec<Box<dyn Sink>>, overflow: Overflow) -> Self {
-        Self(Mutex::new((stamper, Outlets::start(sinks, overflow))))
+    pub fn new(stamper: Stamper, outputs: Outputs, overflow: Overflow, stop: &Stop) -> Self {
+        Self { speaking: Mutex::new((stamper, Outlets::start(outputs, overflow, stop))), in_view: Mutex::default() }
     }
 
     pub fn moment(&self, span: Range<Duration>) -> Moment {
-        self.lock().0.moment(span)
+        lock(&self.speaking).0.moment(span)
     }
 
     pub fn say(&self, moment: &Moment, body: Body, warnings: Vec<String>) -> Result<()> {
-        let (stamper, outlets) = &mut *self.lock();
+        if let Some(objects) = body.news_of_objects() {
+            *lock(&self.in_view) = objects.iter().map(|tag| tag.label).collect();
+        }
+        let (stamper, outlets) = &mut *lock(&self.speaking);
         outlets.send(stamper.stamp(moment, body, warnings)?)
     }
 
-    pub fn finish(self) -> Result<()> {
-        self.0.into_inner().unwrap_or_else(PoisonError::into_inner).1.finish(SINK_PATIENCE)
+    pub fn labels_in_view(&self) -> Vec<&'static str> {
+        lock(&self.in_view).iter().copied().collect()
     }
 
-    fn lock(&self) -> MutexGuard<'_, (Stamper, Outlets)> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    /// `end` is how much of the source was watched.
+    pub fn finish(self, end: Duration) -> Result<()> {
+        self.speaking.into_inner().unwrap_or_else(PoisonError::into_inner).1.finish(end, SINK_PATIENCE)
     }
 }

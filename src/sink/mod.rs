@@ -3,15 +3,21 @@
 mod mqtt;
 mod serial;
 mod stdout;
+pub mod typeset;
 
-pub use mqtt::{Broker, Mqtt};
-pub use serial::{Serial, SerialFormat};
+use std::time::Duration;
+
+pub use mqtt::{Mqtt, MqttOptions, probe_broker};
+pub use serial::{Serial, SerialOptions, framing};
 pub use stdout::Stdout;
 
 use crate::event::Event;
 
+/// Except after `Final`, the same call is made again.
+#[derive(Debug)]
 pub enum Failure {
-    /// The same event will be offered again.
+    /// It is slow but getting on, so the next call comes at once.
+    Unfinished,
     Passing(anyhow::Error),
     /// Ends the run.
     Final(anyhow::Error),
@@ -20,9 +26,16 @@ pub enum Failure {
 pub trait Sink: Send {
     fn name(&self) -> String;
 
-    /// Returns once the event is delivered.
+    /// Succeeds once the event is delivered.
     fn send(&mut self, event: &Event) -> Result<(), Failure>;
 
-    /// Called about once a second while there is nothing to send.
-    fn idle(&mut self) {}
+    /// Called when there is nothing to send: at once, and then ten times a second.
+    fn idle(&mut self) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// Called after the last event, with how much of the source was watched.
+    fn finish(&mut self, _end: Duration) -> Result<(), Failure> {
+        Ok(())
+    }
 }

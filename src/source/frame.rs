@@ -1,16 +1,23 @@
 //! A frame as a source delivers it. Most are never looked at, so conversion to RGB waits until it is asked for.
 
 use std::io::Cursor;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbImage};
 
-use super::mjpeg;
 use super::planes::{self, Plane, Yuv};
+use super::{mjpeg, scaler};
 
+pub const FRAME_RATES_HZ: RangeInclusive<f64> = 0.0001..=10_000.0;
 pub const MOST_SIDE_PX: u64 = 16_384;
 pub const MOST_PIXELS: u64 = 64_000_000;
+
+pub trait Source: Send {
+    /// `None` at the end. Times never go back.
+    fn next_frame(&mut self) -> Result<Option<Frame<'_>>>;
+}
 
 pub struct Frame<'a> {
     /// On the stream's own clock.
@@ -30,6 +37,7 @@ pub enum PixelFormat {
     Yuyv,
     Uyvy,
     Nv12,
+    Nv21,
     /// Y, U and V planes. Chroma has one sample for this many pixels, across and down.
     Planar {
         across: usize,
@@ -63,7 +71,7 @@ impl Layout {
         let row_bytes = match format {
             PixelFormat::Yuyv | PixelFormat::Uyvy => 2 * width.next_multiple_of(2),
             PixelFormat::Rgb | PixelFormat::Bgr => 3 * width,
-            PixelFormat::Nv12 => width.next_multiple_of(2),
+            PixelFormat::Nv12 | PixelFormat::Nv21 => width.next_multiple_of(2),
             PixelFormat::Planar { .. } | PixelFormat::Grey => width,
         };
         Ok(Self { format, width, height, stride_bytes: stride_bytes.max(row_bytes), full_range })
@@ -82,6 +90,7 @@ impl Layout {
             PixelFormat::Yuyv => [plane(0, 2, (0, 0)), plane(1, 4, (1, 0)), plane(3, 4, (1, 0))],
             PixelFormat::Uyvy => [plane(1, 2, (0, 0)), plane(0, 4, (1, 0)), plane(2, 4, (1, 0))],
             PixelFormat::Nv12 => [luma, plane(luma_bytes, 2, (1, 1)), plane(luma_bytes + 1, 2, (1, 1))],
+            PixelFormat::Nv21 => [luma, plane(luma_bytes + 1, 2, (1, 1)), plane(luma_bytes, 2, (1, 1))],
             PixelFormat::Planar { across, down } => {
                 let shifts = (across.ilog2(), down.ilog2());
                 let u = Plane { stride_bytes: stride_bytes.div_ceil(across), ..plane(luma_bytes, 1, shifts) };
@@ -93,12 +102,20 @@ impl Layout {
         }
     }
 
-    fn to_rgb(self, data: &[u8]) -> Result<RgbImage> {
+    pub fn size(&self) -> (u32, u32) {
+        (self.width as u32, self.height as u32)
+    }
+
+    /// The frame in `data`, stretched to `size`.
+    pub fn to_rgb(self, data: &[u8], size: (u32, u32)) -> Result<RgbImage> {
         ensure!(data.len() >= self.frame_bytes(), "a frame has {} of its {} bytes", data.len(), self.frame_bytes());
-        let mut picture = RgbImage::new(self.width as u32, self.height as u32);
+        let mut picture = RgbImage::new(size.0, size.1);
         let is_yuv = !matches!(self.format, PixelFormat::Rgb | PixelFormat::Bgr | PixelFormat::Grey);
         let yuv = is_yuv.then_some(if self.full_range { Yuv::FULL_RANGE } else { Yuv::VIDEO_RANGE });
-        planes::to_rgb(self.planes(), yuv, data, &mut picture);
+        match size == self.size() {
+            true => planes::to_rgb(self.planes(), yuv, data, &mut picture),
+            false => scaler::scale(self.planes(), yuv, data, (self.width, self.height), &mut picture),
+        }
         Ok(picture)
     }
 }
@@ -116,7 +133,7 @@ fn check_size(width: u64, height: u64) -> Result<()> {
 impl Frame<'_> {
     pub fn to_rgb(&self) -> Result<RgbImage> {
         match self.encoding {
-            Encoding::Raw(layout) => layout.to_rgb(self.data),
+            Encoding::Raw(layout) => layout.to_rgb(self.data, layout.size()),
             Encoding::Compressed(format) => decode(self.data, format),
         }
     }

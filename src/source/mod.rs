@@ -1,15 +1,19 @@
 //! Where frames come from.
 
 mod camera;
+mod child;
+mod command;
 mod ffmpeg;
 mod frame;
 mod mjpeg;
 mod photo;
 mod planes;
 mod playback;
+mod scaler;
 mod y4m;
 
-pub use frame::{Encoding, Frame, Layout, PixelFormat};
+pub use camera::{CameraFacts, camera_format_names, examine_camera};
+pub use frame::{Encoding, FRAME_RATES_HZ, Frame, Layout, PixelFormat, Source};
 pub use mjpeg::Mjpeg;
 pub use playback::{Looped, Paced};
 pub use y4m::Y4m;
@@ -17,34 +21,35 @@ pub use y4m::Y4m;
 use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
-use std::ops::RangeInclusive;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use image::ImageFormat;
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, poll};
 use url::Url;
 
 use self::camera::Camera;
-use self::ffmpeg::Ffmpeg;
+use self::command::CommandCamera;
 use self::photo::Photo;
+use crate::clock::{STOP_CHECK_INTERVAL, Stop};
 
-pub const FRAME_RATES_HZ: RangeInclusive<f64> = 0.0001..=10_000.0;
 pub const DEFAULT_MJPEG_RATE_HZ: f64 = 30.0;
-/// ffmpeg drops frames down to this before scaling them. It is the paper's rate, and a multiple of ours.
-const DECODED_RATE_HZ: f64 = 32.0;
+/// A live source that is silent for this long has stalled.
+const FRAME_PATIENCE: Duration = Duration::from_secs(10);
 const SNIFFED_BYTES: u64 = 64;
-
-pub trait Source: Send {
-    /// `None` at the end. Times never go back.
-    fn next_frame(&mut self) -> Result<Option<Frame<'_>>>;
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Address {
     Stdin,
     Rtsp(Url),
-    /// A camera, a named pipe or a file.
+    Camera(PathBuf),
+    /// A line for the shell, which writes Y4M or MJPEG.
+    Command(String),
+    /// A file or a named pipe.
     Path(PathBuf),
 }
 
@@ -53,8 +58,31 @@ impl From<&Path> for Address {
         match path.to_str().map(|text| (text, Url::parse(text))) {
             Some(("-", _)) => Self::Stdin,
             Some((_, Ok(url))) if matches!(url.scheme(), "rtsp" | "rtsps") => Self::Rtsp(url),
+            _ if names_a_camera(path) => Self::Camera(path.to_owned()),
             _ => Self::Path(path.to_owned()),
         }
+    }
+}
+
+/// One that is not plugged in has no device file.
+fn names_a_camera(path: &Path) -> bool {
+    fs::metadata(path).map_or(path.starts_with("/dev"), |file| file.file_type().is_char_device())
+}
+
+/// What opening an address may need.
+#[derive(Clone)]
+pub struct Opening {
+    /// MJPEG does not say how fast it is.
+    pub mjpeg_rate_hz: f64,
+    /// A camera's format, if not its best.
+    pub camera_format: Option<String>,
+    /// Ends a wait for a live source.
+    pub stop: Stop,
+}
+
+impl Default for Opening {
+    fn default() -> Self {
+        Self { mjpeg_rate_hz: DEFAULT_MJPEG_RATE_HZ, camera_format: None, stop: Stop::default() }
     }
 }
 
@@ -66,7 +94,9 @@ impl fmt::Display for Address {
             Self::Rtsp(url) => {
                 write!(formatter, "{}://{}", url.scheme(), &url[url::Position::BeforeHost..url::Position::AfterPath])
             }
-            Self::Path(path) => write!(formatter, "{}", path.display()),
+            // Its arguments may hold a password.
+            Self::Command(script) => write!(formatter, "`{}`", script.split_whitespace().next().unwrap_or_default()),
+            Self::Camera(path) | Self::Path(path) => write!(formatter, "{}", path.display()),
         }
     }
 }
@@ -74,29 +104,34 @@ impl fmt::Display for Address {
 impl Address {
     /// Whether frames arrive whether or not anyone is ready for them.
     pub fn is_live(&self) -> bool {
-        match self {
-            Self::Stdin => false,
-            Self::Rtsp(_) => true,
-            Self::Path(path) => fs::metadata(path).is_ok_and(|file| file.file_type().is_char_device()),
-        }
+        !matches!(self, Self::Stdin | Self::Path(_))
     }
 
-    /// MJPEG does not say how fast it is, so `mjpeg_rate_hz` does.
-    pub fn open(&self, mjpeg_rate_hz: f64) -> Result<Box<dyn Source>> {
+    pub fn open(&self, Opening { mjpeg_rate_hz, camera_format, stop }: &Opening) -> Result<Box<dyn Source>> {
         match self {
-            Self::Stdin => open_pipe(io::stdin(), mjpeg_rate_hz),
-            Self::Rtsp(url) => Ok(Box::new(Ffmpeg::rtsp(url, DECODED_RATE_HZ)?)),
-            Self::Path(path) if self.is_live() => Ok(Box::new(Camera::open(path)?)),
-            Self::Path(path) => open_file(path, mjpeg_rate_hz),
+            Self::Stdin => open_pipe(io::stdin(), *mjpeg_rate_hz),
+            Self::Rtsp(url) => Ok(Box::new(ffmpeg::rtsp(url, stop)?)),
+            Self::Camera(path) => Ok(Box::new(Camera::open(path, camera_format.as_deref(), stop)?)),
+            Self::Command(script) => Ok(Box::new(CommandCamera::start(script, stop)?)),
+            Self::Path(path) => open_file(path, *mjpeg_rate_hz),
         }
     }
 }
 
+/// Returns once a read would not block, which includes a read that would fail.
+fn wait_to_read(file: &impl AsRawFd, patience: Duration, stop: &Stop) -> io::Result<()> {
+    let began = Instant::now();
+    while began.elapsed() < patience && !stop.is_requested() {
+        match poll(&mut [PollFd::new(file.as_raw_fd(), PollFlags::POLLIN)], STOP_CHECK_INTERVAL.as_millis() as i32) {
+            Ok(0) | Err(Errno::EINTR) => {}
+            outcome => return Ok(outcome.map(drop)?),
+        }
+    }
+    Err(io::Error::new(ErrorKind::TimedOut, format!("no frame came for {patience:?}")))
+}
+
 fn open_file(path: &Path, mjpeg_rate_hz: f64) -> Result<Box<dyn Source>> {
     let file = File::open(path).map_err(|error| match error.kind() {
-        ErrorKind::NotFound if path.starts_with("/dev") => {
-            anyhow!("there is no such camera; plug one in, or name a file")
-        }
         ErrorKind::NotFound => anyhow!("there is no such file; check the path"),
         _ => anyhow!("{error}; check its permissions"),
     })?;
@@ -117,7 +152,7 @@ fn open_file(path: &Path, mjpeg_rate_hz: f64) -> Result<Box<dyn Source>> {
         _ if start.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace()) => {
             bail!("it is text; give a photo (JPEG, PNG, WebP) or a video")
         }
-        _ => Box::new(Ffmpeg::file(path, DECODED_RATE_HZ)?),
+        _ => Box::new(ffmpeg::file(path)?),
     })
 }
 

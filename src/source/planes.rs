@@ -23,7 +23,7 @@ impl Yuv {
     pub const VIDEO_RANGE: Self = Self([16, 298, 409, -100, -208, 516]);
 
     #[inline(always)]
-    fn to_rgb(self, [y, u, v]: [u8; 3]) -> [u8; 3] {
+    pub fn to_rgb(self, [y, u, v]: [u8; 3]) -> [u8; 3] {
         let [black, gain, red_v, green_u, green_v, blue_u] = self.0;
         let (y, u, v) = (gain * (i32::from(y) - black) + 128, i32::from(u) - 128, i32::from(v) - 128);
         let byte = |chroma: i32| ((y + chroma) >> 8).clamp(0, 255) as u8;
@@ -38,7 +38,7 @@ impl Plane {
 
     /// Writes a sample for each pixel of row `y`.
     #[inline(always)]
-    fn spread(self, data: &[u8], y: usize, row: &mut [u8]) {
+    pub fn spread(self, data: &[u8], y: usize, row: &mut [u8]) {
         let samples = &data[self.offset(0, y)..];
         let done = match (self.step_bytes, self.shifts.0) {
             (1, 0) => spread::<1, 1>(samples, row),
@@ -60,7 +60,10 @@ impl Plane {
 fn spread<const STEP_BYTES: usize, const PIXELS: usize>(samples: &[u8], row: &mut [u8]) -> usize {
     let (samples, runs) = (samples.as_chunks::<STEP_BYTES>().0, row.as_chunks_mut::<PIXELS>().0);
     for (run, sample) in runs.iter_mut().zip(samples) {
-        *run = [sample[0]; PIXELS];
+        // Loading whole samples, and storing whole runs, is what vectorizes.
+        let mut word = [0; 4];
+        word[..STEP_BYTES].copy_from_slice(sample);
+        run.copy_from_slice(&((u32::from_le_bytes(word) & 0xff) * 0x101).to_le_bytes()[..PIXELS]);
     }
     PIXELS * runs.len().min(samples.len())
 }

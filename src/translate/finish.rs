@@ -1,11 +1,8 @@
 //! What is settled by rule, whichever model translated: the final stop and the digits.
 
-use serde::Deserialize;
-
 use crate::text::{self, CLOSERS, STOPS};
 
-#[derive(Clone, Copy, Debug, Default, clap::ValueEnum, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
 pub enum Digits {
     /// 0123456789
     #[default]

@@ -1,8 +1,6 @@
 //! Terms and sentences that staff have approved, read from their spreadsheet.
 
 use std::collections::HashMap;
-use std::fs;
-use std::io::Read;
 use std::iter::successors;
 use std::ops::Range;
 use std::path::Path;
@@ -12,7 +10,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use super::sheet::{self, Layout, is_only_hindi};
 use crate::text;
 
-const MOST_FILE_BYTES: u64 = 4 << 20;
+const MOST_FILE_MB: u64 = 4;
 const MOST_TERM_WORDS: usize = 8;
 const MOST_REPORTED_ROWS: usize = 10;
 const MOST_PEELINGS: usize = 6;
@@ -29,15 +27,9 @@ pub struct Glossary(HashMap<String, Entry>);
 
 impl Glossary {
     pub fn read(path: &Path) -> Result<Self> {
-        let read = || -> Result<Self> {
-            let facts = fs::metadata(path)?;
-            ensure!(facts.is_file() && facts.len() <= MOST_FILE_BYTES, "it is not a file of at most 4 MB");
-            let mut text = String::new();
-            let outcome = text::reader(fs::File::open(path)?).read_to_string(&mut text);
-            outcome.context("it is not Unicode text; save it as \"CSV UTF-8\"")?;
-            Self::parse(&text)
-        };
-        read().with_context(|| format!("cannot use the glossary {}", path.display()))
+        text::read_file(path, MOST_FILE_MB)
+            .and_then(|text| Self::parse(&text))
+            .with_context(|| format!("cannot use the glossary {}", path.display()))
     }
 
     fn parse(text: &str) -> Result<Self> {

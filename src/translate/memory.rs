@@ -1,13 +1,14 @@
 //! Recent translations, so that a repeated sentence is not translated again.
 
 use std::num::NonZeroUsize;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use anyhow::Result;
 use lru::LruCache;
 
 use super::checks::Warnings;
 use super::parts::Part;
+use crate::sync::lock;
 
 const REMEMBERED_SENTENCES: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 
@@ -28,21 +29,17 @@ impl Memory {
         translate: impl FnOnce(&mut Warnings) -> Result<String>,
     ) -> Result<(String, Warnings)> {
         let (key, mut warnings) = (format!("{sentence:?}{tags:?}"), Warnings::new());
-        if let Some(known) = self.lock().get(&key) {
+        if let Some(known) = lock(&self.0).get(&key) {
             return Ok(known.clone());
         }
         // Unlocked, so that a quick caption never waits for a detailed one.
         let translated = (translate(&mut warnings)?, warnings);
-        self.lock().put(key, translated.clone());
+        lock(&self.0).put(key, translated.clone());
         Ok(translated)
     }
 
     pub fn clear(&self) {
-        self.lock().clear();
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Recent> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0).clear();
     }
 }
 

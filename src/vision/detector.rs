@@ -39,6 +39,14 @@ impl Detector {
         }
     }
 
+    /// The detector's own spelling of a label, if it can find such things.
+    pub fn label(&self, name: &str) -> Option<&'static str> {
+        match &self.0 {
+            Model::Detr(_) => classes::by_label(name).map(|class| class.label),
+            Model::Onnx(onnx) => onnx.labels().find(|label| label.eq_ignore_ascii_case(name)),
+        }
+    }
+
     pub fn trust(&self) -> Trust {
         match &self.0 {
             Model::Detr(_) => Trust::DETR,

@@ -28,6 +28,7 @@ fn every_camera_format_matches_ffmpeg_with_and_without_padded_rows() {
         ("yuyv422", PixelFormat::Yuyv, 2),
         ("uyvy422", PixelFormat::Uyvy, 2),
         ("nv12", PixelFormat::Nv12, 1),
+        ("nv21", PixelFormat::Nv21, 1),
         ("yuv420p", planar, 1),
         ("rgb24", PixelFormat::Rgb, 3),
         ("bgr24", PixelFormat::Bgr, 3),
@@ -51,6 +52,30 @@ fn every_camera_format_matches_ffmpeg_with_and_without_padded_rows() {
         let padded = [pad(luma, row_bytes, 64), pad(chroma, row_bytes / halving, 64 / halving)].concat();
         assert!(decode(&padded, layout(row_bytes + 64)).unwrap() == picture, "{name}");
         assert!(decode(&tight[..tight.len() - 1], layout(0)).is_err(), "{name}");
+    }
+}
+
+#[test]
+fn a_frame_scaled_in_its_own_format_matches_one_converted_and_then_resized() {
+    let home = Home::new();
+    let formats = [
+        ("yuyv422", PixelFormat::Yuyv),
+        ("uyvy422", PixelFormat::Uyvy),
+        ("nv12", PixelFormat::Nv12),
+        ("yuv420p", PixelFormat::Planar { across: 2, down: 2 }),
+        ("bgr24", PixelFormat::Bgr),
+        ("gray", PixelFormat::Grey),
+    ];
+    for ((name, format), (width, height)) in formats.into_iter().flat_map(|f| [(f, (640, 480)), (f, (66, 3))]) {
+        let size = format!("{width}x{height}");
+        home.ffmpeg(&["-i", &sample("coffee"), "-s", &size, "-f", "rawvideo", "-pix_fmt", name, "raw"]);
+        let (layout, data) = (Layout::new(format, (width, height), 0, false).unwrap(), home.read("raw"));
+        let whole = decode(&data, Encoding::Raw(layout)).unwrap();
+        for size in [(384, 288), (32, 32), (700, 1)] {
+            let expected = jhalak::vision::Resizer::default().stretch(&whole, size).unwrap();
+            let difference = mean_difference(&layout.to_rgb(&data, size).unwrap(), &expected);
+            assert!(difference < 0.7, "{name} {width} {size:?}: {difference}");
+        }
     }
 }
 
@@ -106,15 +131,37 @@ fn a_webcam_frame_without_huffman_tables_decodes() {
     let stripped =
         [&whole[..at], &whole[at + 2 + usize::from(u16::from_be_bytes([whole[at + 2], whole[at + 3]]))..]].concat();
     assert!(!stripped.windows(2).any(|marker| marker == b"\xff\xc4"));
-    assert!(decode_jpeg(&stripped) == decode_jpeg(&whole));
+    let labelled = [&stripped[..2], b"\xff\xe0\0\x07AVI1\0", &stripped[2..]].concat();
+    assert!([stripped, labelled].iter().all(|frame| decode_jpeg(frame) == decode_jpeg(&whole)));
 }
 
 #[test]
-fn a_photo_taken_sideways_is_turned_upright() {
-    let (upright, mut file) = (image::open(sample("cat")).unwrap(), Vec::new());
-    let mut encoder = image::codecs::jpeg::JpegEncoder::new_with_quality(&mut file, 95);
-    let turn_clockwise = b"MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0";
-    encoder.set_exif_metadata(turn_clockwise.to_vec()).unwrap();
-    upright.rotate270().write_with_encoder(encoder).unwrap();
-    assert!(mean_difference(&decode_jpeg(&file), &upright.to_rgb8()) < 3.0);
+fn a_photo_is_turned_upright_under_every_exif_orientation_in_both_byte_orders() {
+    let upright = image::open(sample("cat")).unwrap();
+    let (left, right) = (upright.rotate270(), upright.rotate90());
+    let stored = [
+        upright.clone(),
+        upright.fliph(),
+        upright.rotate180(),
+        upright.flipv(),
+        right.fliph(),
+        left.clone(),
+        left.fliph(),
+        right,
+    ];
+    let shown = |picture: &image::DynamicImage, exif: &[u8]| {
+        let mut file = Vec::new();
+        let mut encoder = image::codecs::jpeg::JpegEncoder::new_with_quality(&mut file, 95);
+        encoder.set_exif_metadata(exif.to_vec()).unwrap();
+        picture.write_with_encoder(encoder).unwrap();
+        decode_jpeg(&file)
+    };
+    for (orientation, picture) in (1..).zip(&stored) {
+        let big = [&b"MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0"[..], &[orientation], &[0; 6]].concat();
+        let little = [&b"II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0"[..], &[orientation], &[0; 7]].concat();
+        for exif in [big, little] {
+            assert!(mean_difference(&shown(picture, &exif), &upright.to_rgb8()) < 3.0, "{orientation}");
+        }
+    }
+    assert!(mean_difference(&shown(&upright, b"MM\0*\0\0\0\x08\0\x01\x01"), &upright.to_rgb8()) < 3.0);
 }

@@ -2,17 +2,25 @@
 
 mod bad_input;
 mod broker;
+mod cable;
+mod camera_faults;
 mod checkpoints;
+mod config;
 mod describe;
 mod detailed;
 mod download;
 mod frames;
 mod glossary;
+mod interests;
 mod made_up;
+mod mqtt;
 mod onnx;
+mod outbox;
 mod paper;
 mod parity;
 mod run;
-mod sinks;
+mod running;
+mod serial;
+mod service;
 mod support;
 mod translate;

@@ -1,14 +1,7 @@
 //! `jhalak run`: sources, and when it speaks.
 
 use std::io::{BufRead, BufReader};
-use std::sync::Arc;
-use std::time::Duration;
 
-use jhalak::config::{ModelConfig, ModelOptions};
-use jhalak::event::Event;
-use jhalak::pipeline::{self, Models, Overflow, Stamper};
-use jhalak::sink::{Failure, Sink};
-use jhalak::source::{Address, Encoding, Frame, Source};
 use serde_json::json;
 
 use crate::support::*;
@@ -74,69 +67,4 @@ fn a_loop_goes_on_in_time_and_ends_when_its_reader_does() {
         lines.filter(|event| event["type"] == "caption").take(3).map(|e| e["start_s"].clone()).collect();
     assert_eq!(starts, [0.0, 4.0, 8.0]);
     assert_refused(&child.wait_with_output().unwrap(), &["standard output"]);
-}
-
-#[test]
-fn a_config_file_as_windows_saves_it_gives_options_and_flags_win() {
-    let home = Home::new();
-    home.write("cat.jpg", std::fs::read(sample("cat")).unwrap());
-    home.write("j.toml", "\u{feff}source = 'cat.jpg'\r\njson = true\r\nname = 'shop'\r\n[models]\r\nthreads = 1\r\n");
-    assert_eq!(events(&home.jhalak(&["run", "--config", "j.toml"]))[0]["device"], "shop");
-    assert_eq!(events(&home.jhalak(&["run", "--config", "j.toml", "--name", "door"]))[0]["device"], "door");
-    home.write("j.toml", "json = true\nnmae = 'shop'\n");
-    assert_refused(&home.jhalak(&["run", "--config", "j.toml"]), &["j.toml", "line 2", "nmae"]);
-}
-
-/// Gives each picture in turn, eight to the second, and is then unplugged, which removes its device file.
-struct FailingCamera {
-    pictures: Vec<Vec<u8>>,
-    shown: usize,
-    device: std::path::PathBuf,
-}
-
-impl Source for FailingCamera {
-    fn next_frame(&mut self) -> anyhow::Result<Option<Frame<'_>>> {
-        let Some(data) = self.pictures.get(self.shown) else {
-            std::fs::remove_file(&self.device)?;
-            anyhow::bail!("unplugged");
-        };
-        self.shown += 1;
-        let time = Duration::from_millis(125) * self.shown as u32;
-        Ok(Some(Frame { time, data, encoding: Encoding::Compressed(image::ImageFormat::Jpeg) }))
-    }
-}
-
-struct Recorder(flume::Sender<String>);
-
-impl Sink for Recorder {
-    fn name(&self) -> String {
-        "the recorder".into()
-    }
-
-    fn send(&mut self, event: &Event) -> Result<(), Failure> {
-        self.0.send(event.to_json()).map_err(|error| Failure::Final(error.into()))
-    }
-}
-
-#[test]
-fn a_camera_with_bad_frames_is_captioned_and_its_loss_is_announced() {
-    let good = std::fs::read(sample("cat")).unwrap();
-    let pictures = vec![vec![], good.clone(), vec![], good[..good.len() / 2].to_vec(), good];
-    let config = ModelConfig {
-        folder: Some(MODELS.clone()),
-        ..ModelOptions::default().resolve(ModelOptions::default()).unwrap()
-    };
-    let home = Home::new();
-    let device = home.path("video0");
-    std::os::unix::fs::symlink("/dev/null", &device).unwrap();
-    let (address, (sender, recorded)) = (Address::Path(device.clone()), flume::unbounded());
-    let outcome = pipeline::run(
-        (&address, Box::new(FailingCamera { pictures, shown: 0, device })),
-        Arc::new(Models::load(&config).unwrap()),
-        vec![Box::new(Recorder(sender))],
-        Stamper::new("door", None, jiff::Timestamp::now).unwrap(),
-        Overflow::DropOldest,
-    );
-    assert!(format!("{:#}", outcome.unwrap_err()).contains("unplugged"));
-    assert_each_contains(&said(&recorded.iter().flat_map(json_lines).collect::<Vec<_>>()), &["cat", "camera_lost"]);
 }

@@ -5,8 +5,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::LazyLock;
 
+use clap::{Args, FromArgMatches};
+use jhalak::config::{RunConfig, RunOptions};
 use serde_json::Value;
 use tempfile::TempDir;
+
+use crate::running::Running;
 
 /// Holds the real detector, pulled once and kept with the build.
 pub static MODELS: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -56,6 +60,25 @@ impl Home {
         self.bare(args).arg("--models").arg(&*MODELS).spawn().unwrap()
     }
 
+    pub fn run(&self, args: &[&str]) -> Running {
+        self.start(&[&["run", "--json"], args].concat()).into()
+    }
+
+    /// A sample photo as a live camera.
+    pub fn watch(&self, photo: &str, flags: &[&str]) -> Running {
+        self.run(&[&[&*sample(photo), "--loop", "--realtime"], flags].concat())
+    }
+
+    /// Events without end, as fast as they can be made: a thin strip of picture that keeps going dark.
+    pub fn blink(&self, flags: &[&str]) -> Running {
+        if !self.path("blink.y4m").exists() {
+            let stripes: Vec<u8> = (0..384 * 8).map(|index| if index / 24 % 2 == 0 { 40 } else { 200 }).collect();
+            let frames = [&stripes[..], &[0; 384 * 8]].map(|frame| [b"FRAME\n", frame].concat());
+            self.write("blink.y4m", [b"YUV4MPEG2 W384 H8 F1:2 Cmono\n".to_vec(), frames.concat()].concat());
+        }
+        self.run(&[&["blink.y4m", "--loop"], flags].concat())
+    }
+
     pub fn jhalak(&self, args: &[&str]) -> Output {
         self.pipe(args, b"")
     }
@@ -101,6 +124,11 @@ impl Home {
             name,
         ]);
     }
+}
+
+pub fn run_config(flags: &[&str]) -> RunConfig {
+    let command = RunOptions::augment_args(clap::Command::new("run").no_binary_name(true));
+    RunOptions::from_arg_matches(&command.get_matches_from(flags)).unwrap().resolve().unwrap()
 }
 
 pub fn stdout(output: &Output) -> &str {

@@ -145,6 +145,18 @@ pub fn vectorized<T>(work: impl FnOnce() -> T) -> T {
     }
 }
 
+/// Starts loading `values` into the cache, where that has been measured to help.
+#[inline(always)]
+pub fn prefetch<T>(values: &[T]) {
+    for _line in values.chunks(size_of::<Group>() / size_of::<T>()) {
+        // SAFETY: every x86-64 CPU has it, and it cannot fault.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_line.as_ptr().cast());
+        }
+    }
+}
+
 /// One implementation that this CPU can run.
 #[derive(Clone, Copy)]
 pub struct Kernel {
@@ -192,7 +204,7 @@ impl Kernel {
     /// Writes each row's dot products with the `block`th 64 outputs of `weights`.
     pub fn multiply(self, windows: Windows, weights: &PackedWeights, block: usize, sums: &mut [Sums]) {
         let furthest = |offsets: &[usize]| offsets.iter().copied().max().unwrap_or(0);
-        let last_segment = furthest(windows.starts).saturating_add(furthest(windows.segments));
+        let last_segment = vectorized(|| furthest(windows.starts)).saturating_add(furthest(windows.segments));
         assert!(last_segment.saturating_add(weights.groups_per_segment * GROUP_INPUTS) <= windows.input.len());
         assert!(windows.segments.len() == weights.segments && sums.len() == windows.starts.len());
         // SAFETY: a `Kernel` is made only after its CPU features were detected, and every window is within the input.

@@ -52,7 +52,7 @@ impl Operator for FusedAttention {
         f32::fact([queries.shape[0].clone(), self.heads.into(), queries.shape[1].clone() / self.heads])
     }
 
-    fn run(&self, inputs: &[TValue]) -> TractResult<Tensor> {
+    fn run(&self, inputs: TVec<TValue>) -> TractResult<Tensor> {
         let (queries, keys, values) = (elements(&inputs[0])?, elements(&inputs[1])?, elements(&inputs[2])?);
         let ([_, rows, width], [key_sets, key_count, key_width]) = (three_axes(&inputs[0])?, three_axes(&inputs[1])?);
         let bias =

@@ -5,7 +5,7 @@ use tract_core::internal::*;
 use super::product::multiply;
 use super::{Operator, elements, filled, to_level};
 use crate::engine::builder::Levels;
-use crate::engine::kernels::{BLOCK_OUTPUTS, GROUP_INPUTS, PackedWeights, Windows};
+use crate::engine::kernels::{BLOCK_OUTPUTS, GROUP_INPUTS, PackedWeights, Windows, prefetch};
 use crate::engine::{Conv, Matrix};
 
 pub struct QuantizedConv {
@@ -23,7 +23,8 @@ pub struct QuantizedConv {
 #[derive(Clone, Copy)]
 enum Residual<'a> {
     None,
-    Levels(&'a [u8]),
+    /// Levels that lie where the output goes: a block's input has no later use, and is still in cache.
+    InOutput,
     Floats(&'a [f32]),
 }
 
@@ -65,7 +66,7 @@ impl QuantizedConv {
     }
 
     /// `convert` gets each output in units of its step.
-    fn convolve<T: Send>(
+    fn convolve<T: Send + Copy + Into<f32>>(
         &self,
         windows: Windows,
         residual: Residual,
@@ -76,6 +77,11 @@ impl QuantizedConv {
             windows,
             &self.weights,
             output,
+            |row, columns| {
+                if let Residual::Floats(all) = residual {
+                    prefetch(&all[row * self.shape.outputs..][columns]);
+                }
+            },
             #[inline(always)]
             |row, columns, sums, output| {
                 let (first, count) = (row * self.shape.outputs + columns.start, sums.len());
@@ -87,7 +93,7 @@ impl QuantizedConv {
                 let (values, scale) = (&mut values[..count], self.residual_scale);
                 match residual {
                     Residual::None => {}
-                    Residual::Levels(all) => add_scaled(values, &all[first..][..count], scale),
+                    Residual::InOutput => add_scaled(values, &output[..count], scale),
                     Residual::Floats(all) => add_scaled(values, &all[first..][..count], scale),
                 }
                 for index in 0..count {
@@ -116,7 +122,8 @@ impl Operator for QuantizedConv {
         if self.relu { u8::fact(shape) } else { f32::fact(shape) }
     }
 
-    fn run(&self, inputs: &[TValue]) -> TractResult<Tensor> {
+    fn run(&self, mut inputs: TVec<TValue>) -> TractResult<Tensor> {
+        let residual = inputs.drain(1..).next();
         let &[frames, height, width, channels] = inputs[0].shape() else { bail!("a map has four axes") };
         let Conv { kernel, stride, outputs } = self.shape;
         let (input, padded) = self.padded(elements(&inputs[0])?, [frames, height, width], channels);
@@ -130,10 +137,15 @@ impl Operator for QuantizedConv {
         }
         let segments: Vec<_> = (0..kernel[0] * kernel[1]).map(|i| offset(i / kernel[1], i % kernel[1], 0)).collect();
         let windows = Windows { input: &input, starts: &starts, segments: &segments };
-        let residual = match inputs.get(1) {
+        let residual = match residual {
+            Some(levels) if self.relu && levels.datum_type() == DatumType::U8 => {
+                let mut output = levels.into_tensor();
+                ensure!(output.shape() == shape, "a residual has its output's shape");
+                self.convolve(windows, Residual::InOutput, output.try_as_plain_ram_mut()?.as_slice_mut()?, to_level);
+                return Ok(output);
+            }
+            Some(ref floats) => Residual::Floats(elements(floats)?),
             None => Residual::None,
-            Some(tensor) if tensor.datum_type() == DatumType::U8 => Residual::Levels(elements(tensor)?),
-            Some(tensor) => Residual::Floats(elements(tensor)?),
         };
         match self.relu {
             true => filled(&shape, |output| self.convolve(windows, residual, output, to_level)),

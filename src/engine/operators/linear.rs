@@ -38,7 +38,7 @@ impl Operator for QuantizedLinear {
         f32::fact([input.shape[0].clone(), self.scales.len().to_dim()])
     }
 
-    fn run(&self, inputs: &[TValue]) -> TractResult<Tensor> {
+    fn run(&self, inputs: TVec<TValue>) -> TractResult<Tensor> {
         let (rows, width) = (inputs[0].shape()[0], inputs[0].shape()[1]);
         let (outputs, passes) = (self.scales.len(), self.passes);
         let mut levels = vec![0; rows * passes * width + GROUP_INPUTS];
@@ -58,6 +58,7 @@ impl Operator for QuantizedLinear {
                 windows,
                 &self.weights,
                 output,
+                |_, _| {},
                 #[inline(always)]
                 |row, columns, sums, output| {
                     let ((lowest, step), count) = (ranges[row], sums.len());

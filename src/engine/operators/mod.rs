@@ -31,7 +31,7 @@ const TASKS_PER_THREAD: usize = 8;
 pub trait Operator: Send + Sync + 'static {
     fn name(&self) -> &'static str;
     fn output_fact(&self, input: &TypedFact) -> TypedFact;
-    fn run(&self, inputs: &[TValue]) -> TractResult<Tensor>;
+    fn run(&self, inputs: TVec<TValue>) -> TractResult<Tensor>;
 }
 
 /// tract clones operators as it optimizes; the `Arc` keeps one copy of the weights.
@@ -64,7 +64,7 @@ impl EvalOp for Fused {
     op_out_of_plan!();
 
     fn eval(&self, _: &EvalContext, inputs: TVec<TValue>) -> TractResult<TVec<TValue>> {
-        Ok(tvec![self.0.run(&inputs)?.into()])
+        Ok(tvec![self.0.run(inputs)?.into()])
     }
 }
 

@@ -37,7 +37,7 @@ impl Operator for FusedNorm {
         f32::fact(input.shape.clone())
     }
 
-    fn run(&self, inputs: &[TValue]) -> TractResult<Tensor> {
+    fn run(&self, inputs: TVec<TValue>) -> TractResult<Tensor> {
         let (input, width) = (elements::<f32>(&inputs[0])?, self.gains.len());
         let change = inputs.get(1).map(|change| elements::<f32>(change)).transpose()?;
         let step = rows_per_task(width) * width;

@@ -29,7 +29,7 @@ impl Operator for QuantizePixels {
         u8::fact(input.shape.clone())
     }
 
-    fn run(&self, inputs: &[TValue]) -> TractResult<Tensor> {
+    fn run(&self, inputs: TVec<TValue>) -> TractResult<Tensor> {
         let pixels = elements::<u8>(&inputs[0])?.as_chunks::<3>().0;
         filled(inputs[0].shape(), |output: &mut [u8]| {
             let tasks = output.as_chunks_mut().0.chunks_mut(TASK_PIXELS).zip(pixels.chunks(TASK_PIXELS));
@@ -55,7 +55,7 @@ impl Operator for MaxPool {
         u8::fact([shape[0].clone(), shape[1].divceil(2), shape[2].divceil(2), shape[3].clone()])
     }
 
-    fn run(&self, inputs: &[TValue]) -> TractResult<Tensor> {
+    fn run(&self, inputs: TVec<TValue>) -> TractResult<Tensor> {
         let &[frames, height, width, channels] = inputs[0].shape() else { bail!("a map has four axes") };
         let (input, row_bytes) = (elements::<u8>(&inputs[0])?, width * channels);
         let around = |index: usize, extent: usize| (2 * index).saturating_sub(1)..extent.min(2 * index + 2);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use tract_core::internal::tract_ndarray::{ArrayViewMut2, Axis};
 
 use super::{LEAST_SHARED_MULTIPLICATIONS, TASKS_PER_THREAD};
-use crate::engine::kernels::{BLOCK_OUTPUTS, Kernel, PackedWeights, Windows, vectorized};
+use crate::engine::kernels::{BLOCK_OUTPUTS, Kernel, PackedWeights, Windows, prefetch, vectorized};
 use crate::engine::threads::share;
 
 /// Few enough rows that their sums stay in the nearest cache. A multiple of every tile's rows.
@@ -14,11 +14,13 @@ const RUN_ROWS: usize = 48;
 const LEAST_COSTED_ROWS: usize = 8;
 
 /// Multiplies every window by `weights`, and has `store(row, columns, sums, output)` finish each run of sums while
-/// it is still in cache. `store` must be inlined to be vectorized.
+/// it is still in cache. `store` must be inlined to be vectorized. `expect(row, columns)` comes before the sums are
+/// made, to prefetch what `store` will read.
 pub fn multiply<T: Send>(
     windows: Windows,
     weights: &PackedWeights,
     output: &mut [T],
+    expect: impl Fn(usize, Range<usize>) + Sync,
     store: impl Fn(usize, Range<usize>, &[i32], &mut [T]) + Sync,
 ) {
     let (rows, width, kernel) = (windows.starts.len(), weights.outputs(), Kernel::chosen());
@@ -42,6 +44,12 @@ pub fn multiply<T: Send>(
             let (first_row, first_column) = (run * RUN_ROWS, left + block * BLOCK_OUTPUTS);
             let starts = &windows.starts[top + first_row..top + height.min(first_row + RUN_ROWS)];
             let (sums, columns) = (&mut sums[..starts.len()], first_column..right.min(first_column + BLOCK_OUTPUTS));
+            for row in first_row..first_row + starts.len() {
+                prefetch(
+                    &part.row(row).to_slice().expect("rows are contiguous")[first_column - left..][..columns.len()],
+                );
+                expect(top + row, columns.clone());
+            }
             kernel.multiply(Windows { starts, ..windows }, weights, first_column / BLOCK_OUTPUTS, sums);
             vectorized(
                 #[inline(always)]

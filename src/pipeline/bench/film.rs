@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::pipeline::clip::CLIP_LENGTH;
-use crate::source::{Address, DEFAULT_MJPEG_RATE_HZ, Encoding, Frame, Layout, PixelFormat, Source};
+use crate::source::{Address, Encoding, Frame, Layout, Opening, PixelFormat, Source};
 use crate::vision::Resizer;
 
 const FRAME_SIZE_PX: (u32, u32) = (640, 480);
@@ -43,7 +43,7 @@ impl Film {
     }
 
     pub fn first_clip_of(address: &Address) -> Result<Self> {
-        let (mut source, mut frames) = (address.open(DEFAULT_MJPEG_RATE_HZ)?, Vec::new());
+        let (mut source, mut frames) = (address.open(&Opening::default())?, Vec::new());
         while let Some(Frame { time, data, encoding }) = source.next_frame()?.filter(|frame| frame.time < CLIP_LENGTH) {
             frames.push(Stored { time, bytes: data.into(), start: 0, encoding });
         }

@@ -12,9 +12,9 @@ use super::percentile_ms;
 use super::usage::cpu_time;
 use crate::event::{Body, Event};
 use crate::pipeline::clip::CLIP_LENGTH;
-use crate::pipeline::{Models, Overflow, Stamper, run};
+use crate::pipeline::{Feed, Models, Outputs, Overflow, Run, Stamper, run};
 use crate::sink::{Failure, Sink};
-use crate::source::{Address, Frame, Paced, Source};
+use crate::source::{Frame, Paced, Source};
 
 /// The first clip of a still scene is news, and the models work on it during the second.
 const SETTLING_CLIPS: u32 = 2;
@@ -62,7 +62,15 @@ fn play(film: Film, models: &Arc<Models>) -> Result<(Vec<Tick>, Vec<Heard>)> {
     let source = Box::new(Clocked { source: Paced::new(Box::new(film)), began: None, ticks });
     let sink = Box::new(Listener { models: Arc::clone(models), events });
     let stamper = Stamper::new("bench", None, jiff::Timestamp::now)?;
-    run((&Address::Stdin, source), Arc::clone(models), vec![sink], stamper, Overflow::DropOldest)?;
+    run(Run {
+        feed: Feed { name: "the film".into(), opened: Ok(source), reopen: None, clock: Arc::new(Instant::now()) },
+        models: Arc::clone(models),
+        interests: Default::default(),
+        outputs: Outputs { mqtt: None, sinks: vec![sink] },
+        stamper,
+        overflow: Overflow::DropOldest,
+        desk: Arc::default(),
+    })?;
     Ok((ticked.drain().collect(), heard.drain().collect()))
 }
 

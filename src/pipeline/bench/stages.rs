@@ -7,10 +7,12 @@ use serde::Serialize;
 
 use super::film::Film;
 use super::percentile_ms;
+use crate::config::Framing;
 use crate::engine::floats;
 use crate::event::Body;
 use crate::pipeline::Models;
 use crate::pipeline::clip::{Clip, read_clips};
+use crate::pipeline::sample::Sampler;
 use crate::source::Address;
 
 #[derive(Serialize)]
@@ -53,7 +55,7 @@ pub fn time_stages(models: &Models, recording: Option<&Address>, runs: usize) ->
 
 fn read_clip(film: &Film, models: &Models) -> Result<Clip> {
     let mut first = None;
-    read_clips(&mut film.clone(), models, drop, |clip| {
+    read_clips(&mut film.clone(), &mut Sampler::new(models, Framing::default()), drop, |clip| {
         first = Some(clip);
         false
     })?;

@@ -66,6 +66,10 @@ impl OnnxDetector {
         Ok(Self { input_size: (*width as u32, *height as u32), style, classes, graph: Graph::new(model, Vec::new())? })
     }
 
+    pub fn labels(&self) -> impl Iterator<Item = &'static str> {
+        self.classes.iter().flatten().map(|class| class.label)
+    }
+
     pub fn trust(&self) -> Trust {
         match self.style {
             Style::Yolo => Trust::YOLO,

@@ -1,0 +1,90 @@
+//! The capture thread: reads a source into clips, and reopens a live one for as long as it takes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+
+use super::clip::{Clip, read_clips};
+use super::queue::{Pushed, Queue};
+use super::sample::{Sample, Sampler};
+use super::supervisor::Pulse;
+use crate::clock::{Backoff, Clock, Stop};
+use crate::source::{Frame, Source};
+
+const FIRST_REOPEN_DELAY: Duration = Duration::from_millis(500);
+const LONGEST_REOPEN_DELAY: Duration = Duration::from_secs(8);
+/// A camera that fails sooner than this after opening is still failing.
+const STEADY_TIME: Duration = Duration::from_secs(30);
+
+pub type Reopen = Box<dyn FnMut() -> Result<Box<dyn Source>> + Send>;
+
+pub struct Feed {
+    /// For messages.
+    pub name: String,
+    pub opened: Result<Box<dyn Source>>,
+    /// With this, the source never ends.
+    pub reopen: Option<Reopen>,
+    pub clock: Arc<dyn Clock>,
+}
+
+pub enum Footage {
+    FirstHalf(Vec<Arc<Sample>>),
+    Whole(Clip),
+    /// When, and why.
+    Lost(Duration, String),
+}
+
+pub fn capture(feed: Feed, sampler: &mut Sampler, queue: &Queue<Footage>, pulse: &Pulse, stop: &Stop) -> Result<()> {
+    let Feed { name, mut opened, mut reopen, clock } = feed;
+    let (began, mut backoff) = (clock.elapsed(), Backoff::new(FIRST_REOPEN_DELAY, LONGEST_REOPEN_DELAY));
+    let (mut filmed_until, mut announced) = (Duration::ZERO, None);
+    loop {
+        let opened_at = clock.elapsed();
+        let start = if announced.is_some() { filmed_until.max(opened_at - began) } else { Duration::ZERO };
+        let outcome = opened.and_then(|source| {
+            let preview = |half| queue.push_if_room(Footage::FirstHalf(half));
+            read_clips(&mut Attempt { source, start, pulse, stop }, sampler, preview, |clip| {
+                (filmed_until, announced) = (clip.end, None);
+                queue.push(Footage::Whole(clip)) != Pushed::Closed
+            })
+        });
+        if stop.is_requested() {
+            return Ok(());
+        }
+        let Some(reopen) = &mut reopen else { return outcome.with_context(|| format!("cannot read {name}")) };
+        let cause = format!("{:#}", outcome.err().unwrap_or(anyhow!("the stream ended")));
+        if announced.is_none() {
+            log::warn!("lost {name} ({cause}); trying again until it is back");
+            queue.hand_over(Footage::Lost(filmed_until.max(clock.elapsed() - began), cause.clone()));
+        } else if announced.as_ref() != Some(&cause) && backoff.failures().is_power_of_two() {
+            log::warn!("{name} is still lost ({cause})");
+        }
+        announced.get_or_insert(cause);
+        if clock.elapsed() - opened_at > STEADY_TIME {
+            backoff.reset();
+        }
+        pulse.beat();
+        stop.sleep(&*clock, backoff.next_delay());
+        if stop.is_requested() {
+            return Ok(());
+        }
+        opened = reopen();
+    }
+}
+
+/// One opening of the source. It is dropped before the next, or the device would be busy.
+struct Attempt<'a> {
+    source: Box<dyn Source>,
+    start: Duration,
+    pulse: &'a Pulse,
+    stop: &'a Stop,
+}
+
+impl Source for Attempt<'_> {
+    fn next_frame(&mut self) -> Result<Option<Frame<'_>>> {
+        let frame = self.source.next_frame()?.filter(|_| !self.stop.is_requested());
+        self.pulse.beat();
+        Ok(frame.map(|frame| Frame { time: self.start + frame.time, ..frame }))
+    }
+}

@@ -1,0 +1,88 @@
+//! A frame made ready for the models: upright, and at each size that is needed.
+
+use std::sync::Mutex;
+
+use anyhow::Result;
+use image::metadata::Orientation;
+use image::{DynamicImage, Rgb, RgbImage};
+
+use super::Models;
+use super::view::View;
+use crate::config::Framing;
+use crate::source::{Encoding, Frame};
+use crate::vision::{Object, Resizer};
+
+const BLANKED: Rgb<u8> = Rgb([128; 3]);
+
+pub struct Sample {
+    /// SlowFast's window is cut from this too.
+    pub for_detector: RgbImage,
+    /// The frame's width over its height, which resizing does not keep.
+    pub aspect: f32,
+    pub for_smolvlm: Option<RgbImage>,
+    pub view: View,
+    pub detections: Mutex<Option<Vec<Object>>>,
+}
+
+pub struct Sampler<'a> {
+    pub models: &'a Models,
+    framing: Framing,
+    resizer: Resizer,
+}
+
+impl<'a> Sampler<'a> {
+    pub fn new(models: &'a Models, framing: Framing) -> Self {
+        Self { models, framing, resizer: Resizer::default() }
+    }
+
+    pub fn sample(&mut self, frame: &Frame) -> Result<Sample> {
+        let orientation = self.framing.orientation;
+        let wanted = |size| turned(self.models.detector.input_size(turned(size, orientation)), orientation);
+        let (size, scaled, whole) = match frame.encoding {
+            Encoding::Raw(layout) => {
+                let whole = self.models.detailer.is_some().then(|| frame.to_rgb()).transpose()?;
+                (layout.size(), layout.to_rgb(frame.data, wanted(layout.size()))?, whole)
+            }
+            Encoding::Compressed(_) => {
+                let whole = frame.to_rgb()?;
+                (whole.dimensions(), self.resizer.stretch(&whole, wanted(whole.dimensions()))?, Some(whole))
+            }
+        };
+        let (for_detector, (width, height)) = (upright(scaled, orientation), turned(size, orientation));
+        let side_px = self.models.detailer.as_ref().map(|detailer| detailer.model.tower.side_px);
+        Ok(Sample {
+            view: View::of(&for_detector).within(&self.framing.zones),
+            for_detector,
+            aspect: width as f32 / height as f32,
+            for_smolvlm: whole.zip(side_px).map(|(whole, side_px)| self.for_smolvlm(&whole, side_px)).transpose()?,
+            detections: Mutex::default(),
+        })
+    }
+
+    /// SmolVLM2 speaks of whatever it is shown, so what lies outside the zones is painted over.
+    fn for_smolvlm(&mut self, whole: &RgbImage, side_px: u32) -> Result<RgbImage> {
+        let mut square = upright(self.resizer.stretch_sharply(whole, (side_px, side_px))?, self.framing.orientation);
+        if !self.framing.zones.cover_everything() {
+            let is_outside = |x, y| !self.framing.zones.include(x as f32 / side_px as f32, y as f32 / side_px as f32);
+            square
+                .enumerate_pixels_mut()
+                .filter(|&(x, y, _)| is_outside(x, y))
+                .for_each(|(.., pixel)| *pixel = BLANKED);
+        }
+        Ok(square)
+    }
+}
+
+pub fn upright(picture: RgbImage, orientation: Orientation) -> RgbImage {
+    let mut picture = DynamicImage::from(picture);
+    picture.apply_orientation(orientation);
+    picture.into_rgb8()
+}
+
+fn turned((width, height): (u32, u32), orientation: Orientation) -> (u32, u32) {
+    use Orientation::*;
+    match orientation {
+        Rotate90 | Rotate270 | Rotate90FlipH | Rotate270FlipH => (height, width),
+        NoTransforms | Rotate180 | FlipHorizontal | FlipVertical => (width, height),
+    }
+}
