@@ -29,22 +29,21 @@ pub fn main(options: &Options, config: &ModelConfig) -> Result<ExitCode> {
     if options.roles && config.captioner == CaptionerName::Smolvlm {
         return Err(anyhow!("--roles needs --captioner r3 or both").context(WrongCall));
     }
-    let (mut models, stdout) = (Models::load(config)?, Stdout { json: options.json });
+    let mut models = Models::load(config)?;
     models.shows_roles = options.roles;
     let (mut stamper, mut status) = (Stamper::new(DEFAULT_NAME, None, jiff::Timestamp::now)?, ExitCode::SUCCESS);
     // It draws only on a terminal.
     let progress = ProgressBar::new(options.files.len() as u64)
         .with_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} {eta}")?)
         .with_finish(ProgressFinish::AndClear);
+    let stdout = Stdout { json: options.json, progress: progress.clone() };
     for file in progress.wrap_iter(options.files.iter()) {
         pipeline::describe(&file.as_path().into(), &models, &mut stamper, |event, error| {
-            progress.suspend(|| {
-                if let Some(error) = &error {
-                    super::report(error);
-                    status = ExitCode::FAILURE;
-                }
-                if error.is_none() || options.json { stdout.print(&event) } else { Ok(()) }
-            })
+            if let Some(error) = &error {
+                progress.suspend(|| super::report(error));
+                status = ExitCode::FAILURE;
+            }
+            if error.is_none() || options.json { stdout.print(&event) } else { Ok(()) }
         })?;
     }
     Ok(status)

@@ -25,7 +25,7 @@ pub fn with_config_file(program: Command, matches: &ArgMatches) -> Result<Option
     let mut words = from_file.with_context(|| format!("cannot use the config file {}", path.display()))?;
     let is_given = |id: &str| given.value_source(id) == Some(ValueSource::CommandLine);
     // These name a source in different ways, so a flag for any of them replaces the file's.
-    let sources = ["source", "command"];
+    let sources = ["source", "command", "no_camera"];
     if sources.into_iter().any(is_given) {
         words.retain(|id, _| !sources.contains(id));
     }

@@ -7,7 +7,6 @@ use anyhow::{Context, Result};
 use crate::config::{Interests, Zones};
 use crate::vision::{Detector, Object};
 
-#[derive(Default)]
 pub struct Attention {
     zones: Zones,
     /// Empty means everything.
@@ -27,7 +26,11 @@ impl Attention {
 
     /// Whether the captioner is told of it. Unwanted things that cannot move stay, as the setting.
     pub fn notices(&self, object: &Object) -> bool {
-        self.zones.include(object.rect.x, object.rect.y) && (self.reports(object) || !object.class.can_move())
+        self.is_in_zone(object) && (self.reports(object) || !object.class.can_move())
+    }
+
+    pub fn is_in_zone(&self, object: &Object) -> bool {
+        self.zones.include(object.rect.x, object.rect.y)
     }
 
     pub fn reports(&self, object: &Object) -> bool {

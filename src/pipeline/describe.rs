@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 use super::clip::{Clip, read_clips};
 use super::sample::Sampler;
 use super::{Models, Stamper};
-use crate::config::Framing;
+use crate::config::{DEFAULT_NAME, Framing};
 use crate::event::{Body, Event, State};
-use crate::source::{Address, Opening};
+use crate::source::{Address, Opening, Source, open_photo};
 use crate::vision::Caption;
 
 /// Emits at least one event, so that results line up with files. A file that fails gets an event with a warning,
@@ -18,9 +18,33 @@ pub fn describe(
     address: &Address,
     models: &Models,
     stamper: &mut Stamper,
+    emit: impl FnMut(Event, Option<anyhow::Error>) -> Result<()>,
+) -> Result<()> {
+    let open = || {
+        ensure!(!address.is_live(), "it is not a file; use `jhalak run` for a camera or a stream");
+        address.open(&Opening::default())
+    };
+    describe_source(&address.to_string(), open(), models, stamper, emit)
+}
+
+/// The most detailed caption of a photo's file.
+pub(super) fn describe_photo(file: Vec<u8>, models: &Models) -> Result<Event> {
+    let (mut stamper, mut last) = (Stamper::new(DEFAULT_NAME, None, jiff::Timestamp::now)?, None);
+    describe_source("the photo", open_photo(file), models, &mut stamper, |event, error| {
+        last = Some(Event { file: None, ..event });
+        error.map_or(Ok(()), Err)
+    })?;
+    last.context("it was not described")
+}
+
+fn describe_source(
+    address: &str,
+    source: Result<Box<dyn Source>>,
+    models: &Models,
+    stamper: &mut Stamper,
     mut emit: impl FnMut(Event, Option<anyhow::Error>) -> Result<()>,
 ) -> Result<()> {
-    let clip = busiest_clip(address, models).with_context(|| format!("cannot read {address}"));
+    let clip = source.and_then(|source| busiest_clip(source, models)).with_context(|| format!("cannot read {address}"));
     let moment = stamper.moment(clip.as_ref().map_or(Duration::ZERO..Duration::ZERO, |clip| clip.start..clip.end));
     let cannot_see = || Body::Status { state: State::CannotSee };
     let mut say = |outcome: Result<(Body, Vec<String>)>| {
@@ -44,11 +68,9 @@ pub fn describe(
 }
 
 /// The first of the visible clips in which the most changes.
-fn busiest_clip(address: &Address, models: &Models) -> Result<Clip> {
-    ensure!(!address.is_live(), "it is not a file; use `jhalak run` for a camera or a stream");
+fn busiest_clip(mut source: Box<dyn Source>, models: &Models) -> Result<Clip> {
     let mut best: Option<((bool, usize), Clip)> = None;
-    let (mut source, mut sampler) = (address.open(&Opening::default())?, Sampler::new(models, Framing::default()));
-    read_clips(source.as_mut(), &mut sampler, drop, |clip| {
+    read_clips(source.as_mut(), &mut Sampler::new(models, Framing::default()), drop, |clip| {
         let visible = clip.samples.iter().map(|sample| &sample.view).filter(|view| !view.is_blank());
         let change = visible.map(|view| view.changed_cells(&clip.last().view)).sum();
         let rank = (!clip.last().view.is_blank(), change);

@@ -9,11 +9,12 @@ use nix::unistd::{AccessFlags, access};
 
 use super::attention::Attention;
 use super::{load_detector, load_translator, verify_model};
+use crate::clock::Stop;
 use crate::config::{CaptionerName, ModelConfig, RunConfig, TranslatorChoice};
 use crate::engine::kernels::Kernel;
 use crate::sink::probe_broker;
-use crate::source::{Opening, examine_camera};
-use crate::store::{Location, Role, Store};
+use crate::source::{Address, Opening, examine_camera};
+use crate::store::{Role, Store};
 
 /// A clock before this has not been set.
 const EARLIEST_TIME: &str = "2026-01-01T00:00:00Z";
@@ -29,13 +30,14 @@ pub fn examine(config: &RunConfig, models: &ModelConfig) -> Vec<Finding> {
     let kernels = Kernel::available().iter().map(|kernel| kernel.name).collect::<Vec<_>>().join(", ");
     let subjects = [
         ("camera", cameras()),
-        ("source", vec![source(config)]),
+        ("source", config.source.iter().map(|address| source(address, config)).collect()),
         ("serial", serial_ports(config.serial.port.as_deref())),
         ("cpu", vec![Ok(format!("{} threads; kernels, fastest first: {kernels}", models.threads))]),
         ("gpu", vec![Ok("this build uses only the CPU".into())]),
         ("models", model_files(config, models)),
         ("state", vec![state_folder(&config.state_folder)]),
         ("clock", vec![clock()]),
+        ("speech", Vec::from_iter(speech(config))),
         ("broker", Vec::from_iter(probe_broker(&config.mqtt))),
     ];
     let findings =
@@ -71,10 +73,10 @@ fn cameras() -> Vec<Result<String>> {
     or_none(entries("/dev", "video").into_iter().map(describe).collect())
 }
 
-fn source(config: &RunConfig) -> Result<String> {
+fn source(address: &Address, config: &RunConfig) -> Result<String> {
     let opening = Opening { camera_format: config.camera_format.clone(), ..Opening::default() };
     let first_picture = || -> Result<(u32, u32)> {
-        let mut source = config.source.open(&opening)?;
+        let mut source = address.open(&opening)?;
         // A camera's first frames are often bad.
         for _ in 0..30 {
             if let Ok(picture) = source.next_frame()?.context("it has no sound frames")?.to_rgb() {
@@ -83,8 +85,8 @@ fn source(config: &RunConfig) -> Result<String> {
         }
         anyhow::bail!("its frames are damaged; try another cable, or --camera-format")
     };
-    let (width, height) = first_picture().with_context(|| config.source.to_string())?;
-    Ok(format!("{} gives {width}x{height} pictures", config.source))
+    let (width, height) = first_picture().with_context(|| address.to_string())?;
+    Ok(format!("{address} gives {width}x{height} pictures"))
 }
 
 fn serial_ports(chosen: Option<&str>) -> Vec<Result<String>> {
@@ -106,21 +108,28 @@ fn or_none(found: Vec<Result<String>>) -> Vec<Result<String>> {
 fn model_files(config: &RunConfig, models: &ModelConfig) -> Vec<Result<String>> {
     let store = Store::new(models.folder.as_deref());
     let is_used = |role: &&Role| match **role {
-        Role::Detector => models.onnx_detector.is_none(),
-        Role::Captioner => true,
+        Role::Detector => config.source.is_some() && models.onnx_detector.is_none(),
+        Role::Captioner => config.source.is_some(),
         role if role == models.smolvlm => models.captioner != CaptionerName::R3,
         role => matches!(models.translator, TranslatorChoice::Named(named) if named == role),
     };
     let verify = |&role: &Role| {
-        let location: Location = store.locate(role)?;
+        let location = store.locate(role)?;
         verify_model(&store, role, models).map(|()| format!("{}: {location}", role.name()))
     };
     let mut outcomes: Vec<_> = Role::value_variants().iter().filter(is_used).map(verify).collect();
     if outcomes.iter().all(Result::is_ok) {
-        let together = load_detector(models).and_then(|detector| Attention::new(&config.interests, &detector));
-        outcomes.extend(together.and_then(|_| load_translator(models)).err().map(Err));
+        let labels = |_| Attention::new(&config.interests, &load_detector(models)?);
+        let errors = [config.source.as_ref().map(labels).transpose().err(), load_translator(models).err()];
+        outcomes.extend(errors.into_iter().flatten().map(Err));
     }
     outcomes
+}
+
+fn speech(config: &RunConfig) -> Option<Result<String>> {
+    let sound =
+        (config.speech.speak || config.web.http.is_some()).then(|| config.speech.synthesize("झलक", &Stop::default()));
+    Some(sound?.map(|_| "the speech program works".into()))
 }
 
 fn state_folder(folder: &Path) -> Result<String> {

@@ -12,7 +12,7 @@ use crate::engine::Value;
 use crate::event::Body;
 use crate::store::{Role, Store};
 use crate::sync::lock;
-use crate::translate::{Glossary, Translator};
+use crate::translate::{GlossaryFile, Translator};
 use crate::vision::classes::Class;
 use crate::vision::smolvlm::SmolVlm;
 use crate::vision::{self, Caption, Captioner, Detector, Object, Objects};
@@ -111,7 +111,7 @@ pub fn load_detector(config: &ModelConfig) -> Result<Detector> {
 }
 
 pub fn load_translator(config: &ModelConfig) -> Result<Translator> {
-    let glossary = config.glossary.as_deref().map(Glossary::read).transpose()?.unwrap_or_default();
+    let glossary = config.glossary.as_deref().map(GlossaryFile::open).transpose()?.unwrap_or_default();
     let (store, build) = (Store::new(config.folder.as_deref()), |file: &_| Translator::load(file, config.precision));
     let mut translator = match &config.translator {
         TranslatorChoice::Named(role) => store.load(*role, build)?,

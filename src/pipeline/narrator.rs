@@ -1,7 +1,7 @@
 //! What is said about each clip of a run.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use flume::Receiver;
@@ -65,26 +65,31 @@ impl<'a> Narrator<'a> {
         middle.map(|middle| self.models.detections(middle)).transpose().context("the detector failed").map(drop)
     }
 
-    pub fn watch(&mut self, clip: &Clip) -> Result<()> {
+    pub fn watch(&mut self, clip: &Clip, filmed_at: Instant) -> Result<()> {
         self.now = clip.end;
+        self.desk.readings().watched_s = clip.end.as_secs_f64();
         let (moment, asked) = (self.voice.moment(clip.start..clip.end), self.desk.description_wanted.take());
-        let state = if clip.last().view.is_blank() { State::CannotSee } else { State::Ok };
+        let view = &clip.last().view;
+        let can_see = if self.state == State::CannotSee { view.is_clear() } else { !view.is_blank() };
+        let state = if can_see { State::Ok } else { State::CannotSee };
         if state != self.state || (asked && state != State::Ok) {
             self.report(&moment, state, Vec::new())?;
         }
         if state != State::Ok || self.desk.paused.get() {
-            self.scene = Scene::default();
+            self.forget_scene();
             return Ok(());
         }
         let changed = self.scene.gate.admits(clip.samples.iter().map(|sample| &sample.view));
-        if changed || asked || self.scene.speech.is_owed(clip.end) {
-            self.narrate(clip, moment, asked)?;
+        self.desk.readings().gate_open = changed;
+        if (changed || asked || self.scene.speech.is_owed(clip.end)) && self.narrate(clip, moment, asked)? {
+            self.desk.readings().time("latency", filmed_at.elapsed());
         }
         Ok(())
     }
 
     pub fn lose(&mut self, time: Duration, cause: String) -> Result<()> {
-        (self.now, self.scene) = (time, Scene::default());
+        self.now = time;
+        self.forget_scene();
         self.report(&self.voice.moment(time..time), State::CameraLost, vec![cause])
     }
 
@@ -101,24 +106,34 @@ impl<'a> Narrator<'a> {
         self.now
     }
 
+    fn forget_scene(&mut self) {
+        self.scene = Scene::default();
+        let mut readings = self.desk.readings();
+        (readings.gate_open, readings.objects) = Default::default();
+    }
+
     fn report(&mut self, moment: &Moment, state: State, warnings: Vec<String>) -> Result<()> {
         self.state = state;
         self.voice.say(moment, Body::Status { state }, warnings)
     }
 
-    fn narrate(&mut self, clip: &Clip, moment: Moment, asked: bool) -> Result<()> {
+    /// Whether a caption went out.
+    fn narrate(&mut self, clip: &Clip, moment: Moment, asked: bool) -> Result<bool> {
         let (attention, speech) = (&self.attention, &mut self.scene.speech);
-        let noticed = self.models.objects_where(clip, |object| attention.notices(object));
+        // Whoever asks wants the truth about the view, not only about the wanted objects.
+        let matters = |object: &Object| if asked { attention.is_in_zone(object) } else { attention.notices(object) };
+        let noticed = timed(self.desk, "detector", || self.models.objects_where(clip, matters));
         let noticed = noticed.context("the detector failed")?;
         let objects: Objects = noticed.iter().filter(|object| attention.reports(object)).cloned().collect();
+        self.desk.readings().objects = objects.iter().map(Object::tag).collect();
         if speech.objects_are_news(&labels(&objects)) {
             self.voice.say(&moment, tags(&objects), Vec::new())?;
         }
         if objects.is_empty() && attention.is_choosy() && !asked {
             speech.forget_sentence();
-            return Ok(());
+            return Ok(false);
         }
-        let caption = self.models.first_caption(clip, &noticed);
+        let caption = timed(self.desk, "captioner", || self.models.first_caption(clip, &noticed));
         if let Ok(caption) = &caption {
             let followed = labels(objects.iter().filter(|object| attention.follows(object)));
             let candidate = Candidate {
@@ -128,17 +143,24 @@ impl<'a> Narrator<'a> {
                 time: clip.end,
             };
             if !speech.is_due(&candidate) && !asked {
-                return Ok(());
+                return Ok(false);
             }
             speech.note_said(&candidate, attention.cooldown);
         }
-        let said = caption.and_then(|caption| self.models.bilingual(caption, &objects));
+        let said =
+            caption.and_then(|caption| timed(self.desk, "translator", || self.models.bilingual(caption, &objects)));
         say_caption(self.voice, &moment, &objects, said)?;
         if let Some(detailer) = self.models.second_captioner() {
             self.details.push(DetailJob { moment, frames: detailer.choose(clip), objects });
         }
-        Ok(())
+        Ok(true)
     }
+}
+
+fn timed<T>(desk: &Desk, stage: &'static str, work: impl FnOnce() -> T) -> T {
+    let (began, result) = (Instant::now(), work());
+    desk.readings().time(stage, began.elapsed());
+    result
 }
 
 /// Works through `jobs` on threads that yield to every other.

@@ -2,23 +2,21 @@
 
 use std::sync::Arc;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail, ensure};
-use flume::{Receiver, RecvTimeoutError};
 
+use super::courier::{Courier, Progress};
 use super::queue::{Overflow, Pushed, Queue};
-use crate::clock::{Backoff, STOP_CHECK_INTERVAL, Stop};
+use crate::clock::{STOP_CHECK_INTERVAL, Stop};
+use crate::desk::Desk;
 use crate::event::Event;
-use crate::sink::{Failure, Mqtt, Sink};
+use crate::sink::{Mqtt, Sink};
 
 /// Half an hour of a scene that changes with every clip.
 const QUEUED_EVENTS: usize = 2048;
-const IDLE_INTERVAL: Duration = Duration::from_millis(100);
-const FIRST_RETRY_DELAY: Duration = Duration::from_millis(200);
-const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(2);
 /// For all outputs together, once we are told to stop.
 const STOP_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -29,14 +27,8 @@ pub struct Outputs {
     pub sinks: Vec<Box<dyn Sink>>,
 }
 
-#[derive(Default)]
-struct Progress {
-    delivered: AtomicU64,
-    /// Rises with each part of a slow delivery too.
-    steps: AtomicU64,
-}
-
 struct Outlet {
+    kind: &'static str,
     name: String,
     queue: Queue<Arc<Event>>,
     thread: JoinHandle<Result<()>>,
@@ -49,19 +41,35 @@ pub struct Outlets {
     outlets: Vec<Outlet>,
     offered: u64,
     overflow: Overflow,
-    stop: Stop,
+    desk: Arc<Desk>,
     end: Arc<OnceLock<Duration>>,
 }
 
 impl Outlets {
-    pub fn start(Outputs { mqtt, sinks }: Outputs, overflow: Overflow, stop: &Stop) -> Self {
+    pub fn start(Outputs { mqtt, sinks }: Outputs, overflow: Overflow, desk: &Arc<Desk>) -> Self {
+        let stop = &desk.stop;
         let end = Arc::new(OnceLock::new());
         let start = |sink: Box<dyn Sink>| {
             let ((queue, events), progress) = (Queue::new(QUEUED_EVENTS, overflow, stop), Arc::default());
-            let (name, courier, end) = (sink.name(), Courier::new(sink, Arc::clone(&progress)), Arc::clone(&end));
-            Outlet { name, queue, thread: thread::spawn(move || courier.deliver(&events, &end)), progress, dropped: 0 }
+            let (kind, name, courier, end) =
+                (sink.kind(), sink.name(), Courier::new(sink, Arc::clone(&progress), desk), Arc::clone(&end));
+            Outlet {
+                kind,
+                name,
+                queue,
+                thread: thread::spawn(move || courier.deliver(&events, &end)),
+                progress,
+                dropped: 0,
+            }
         };
-        Self { mqtt, outlets: sinks.into_iter().map(start).collect(), offered: 0, overflow, stop: stop.clone(), end }
+        Self {
+            mqtt,
+            outlets: sinks.into_iter().map(start).collect(),
+            offered: 0,
+            overflow,
+            desk: Arc::clone(desk),
+            end,
+        }
     }
 
     /// Fails once a sink has stopped for good; `finish` then says why.
@@ -69,7 +77,7 @@ impl Outlets {
         let (event, mut all_open) = (Arc::new(event), true);
         // First, so that whatever is printed is already on disk.
         if let Some(mqtt) = &self.mqtt {
-            while self.overflow == Overflow::Wait && mqtt.is_full() && !self.stop.is_requested() {
+            while self.overflow == Overflow::Wait && mqtt.is_full() && !self.desk.stop.is_requested() {
                 thread::sleep(STOP_CHECK_INTERVAL);
             }
             mqtt.keep(&event)?;
@@ -78,14 +86,16 @@ impl Outlets {
         for outlet in &mut self.outlets {
             let pushed = outlet.queue.push(Arc::clone(&event));
             all_open &= pushed != Pushed::Closed;
+            self.desk.readings().output(outlet.kind).waiting = outlet.queue.waiting() as u64;
             if pushed == Pushed::DroppedOldest {
                 outlet.dropped += 1;
+                self.desk.readings().output(outlet.kind).dropped = outlet.dropped;
                 if outlet.dropped.is_power_of_two() {
                     log::warn!("the queue for {} is full: {} events dropped so far", outlet.name, outlet.dropped);
                 }
             }
         }
-        ensure!(all_open || self.stop.is_requested(), "an output has stopped");
+        ensure!(all_open || self.desk.stop.is_requested(), "an output has stopped");
         Ok(())
     }
 
@@ -93,7 +103,7 @@ impl Outlets {
     /// After a stop it waits only briefly, and what is left over is no failure.
     pub fn finish(self, end: Duration, patience: Duration) -> Result<()> {
         self.end.set(end).ok();
-        let mut waiter = Waiter { patience, stop: self.stop, stopped_at: None };
+        let mut waiter = Waiter { patience, stop: self.desk.stop.clone(), stopped_at: None };
         // Closes every queue before any is waited for.
         let outlets: Vec<_> =
             self.outlets.into_iter().map(|outlet| (outlet.name, outlet.thread, outlet.progress)).collect();
@@ -150,70 +160,18 @@ impl Waiter {
     }
 }
 
-/// Runs one sink.
-struct Courier {
-    sink: Box<dyn Sink>,
-    progress: Arc<Progress>,
-    backoff: Backoff,
-}
-
-impl Courier {
-    fn new(sink: Box<dyn Sink>, progress: Arc<Progress>) -> Self {
-        Self { sink, progress, backoff: Backoff::new(FIRST_RETRY_DELAY, LONGEST_RETRY_DELAY) }
-    }
-
-    fn deliver(mut self, events: &Receiver<Arc<Event>>, end: &OnceLock<Duration>) -> Result<()> {
-        loop {
-            if events.is_empty() && !events.is_disconnected() {
-                self.attempt(|sink| sink.idle())?;
-            }
-            match events.recv_timeout(IDLE_INTERVAL) {
-                Ok(event) => {
-                    while !self.attempt(|sink| sink.send(&event))? {}
-                    self.progress.delivered.fetch_add(1, Ordering::Relaxed);
-                }
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => break,
-            }
-        }
-        while !self.attempt(|sink| sink.finish(end.get().copied().unwrap_or_default()))? {}
-        Ok(())
-    }
-
-    /// Whether `work` is done. After a passing failure it first waits a while.
-    fn attempt(&mut self, work: impl FnOnce(&mut dyn Sink) -> Result<(), Failure>) -> Result<bool> {
-        let is_done = match work(self.sink.as_mut()) {
-            Ok(()) => true,
-            Err(Failure::Unfinished) => false,
-            Err(Failure::Final(error)) => return Err(error),
-            Err(Failure::Passing(error)) => {
-                if self.backoff.failures() == 0 {
-                    log::warn!("cannot reach {} ({error:#}); keeping its events and trying again", self.sink.name());
-                }
-                thread::sleep(self.backoff.next_delay());
-                return Ok(false);
-            }
-        };
-        if self.backoff.failures() > 0 {
-            log::info!("{} is back", self.sink.name());
-            self.backoff.reset();
-        }
-        self.progress.steps.fetch_add(1, Ordering::Relaxed);
-        Ok(is_done)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::event::{Body, State};
     use crate::pipeline::Stamper;
+    use crate::sink::Failure;
 
     struct Recorder(flume::Sender<u64>);
 
     impl Sink for Recorder {
-        fn name(&self) -> String {
-            "the recorder".into()
+        fn kind(&self) -> &'static str {
+            "recorder"
         }
 
         fn send(&mut self, event: &Event) -> Result<(), Failure> {
@@ -225,7 +183,7 @@ mod tests {
     fn a_stuck_sink_holds_up_neither_a_live_source_nor_another_sink_and_is_reported() {
         let ((stuck, _never_read), (healthy, received)) = (flume::bounded(0), flume::unbounded());
         let outputs = Outputs { mqtt: None, sinks: vec![Box::new(Recorder(stuck)), Box::new(Recorder(healthy))] };
-        let mut outlets = Outlets::start(outputs, Overflow::DropOldest, &Stop::default());
+        let mut outlets = Outlets::start(outputs, Overflow::DropOldest, &Arc::default());
         let mut stamper = Stamper::new("door", None, jiff::Timestamp::now).unwrap();
         let moment = stamper.moment(Duration::ZERO..Duration::ZERO);
         for seq in 1..=3000 {

@@ -58,6 +58,10 @@ impl<T> Queue<T> {
         }
     }
 
+    pub fn waiting(&self) -> usize {
+        self.sender.len()
+    }
+
     fn wait_for_room(&self, mut item: T) -> Pushed {
         while !self.is_closed() {
             match self.sender.send_timeout(item, STOP_CHECK_INTERVAL) {

@@ -15,12 +15,13 @@ use super::narrator::{Narrator, add_details};
 use super::outlets::Outputs;
 use super::queue::{Overflow, Queue};
 use super::sample::Sampler;
-use super::supervisor::{Pulse, Supervisor};
+use super::supervisor::Supervisor;
 use super::voice::Voice;
 use super::{Models, Stamper};
 use crate::clock::{STOP_CHECK_INTERVAL, Stop};
 use crate::config::Interests;
-use crate::desk::Desk;
+use crate::desk::{Desk, Flag};
+use crate::translate::Translator;
 
 /// A file's quick captions may run this many frames' work ahead of its detailed ones.
 const WAITING_DETAIL_FRAMES: usize = 64;
@@ -39,20 +40,22 @@ pub struct Run {
 
 pub fn run(Run { feed, models, interests, outputs, stamper, overflow, desk }: Run) -> Result<()> {
     let attention = Attention::new(&interests, &models.detector)?;
-    let ((queue, footage), pulse) = (Queue::new(1, overflow, &desk.stop), Arc::new(Pulse::default()));
+    let ((queue, footage), pulse) = (Queue::new(1, overflow, &desk.stop), Arc::new(Flag::default()));
     let (report, captured) = flume::bounded(1);
     // Not scoped: it may be blocked on standard input when the run ends.
     thread::spawn({
-        let (models, pulse, stop) = (Arc::clone(&models), Arc::clone(&pulse), desk.stop.clone());
-        move || report.send(capture(feed, &mut Sampler::new(&models, interests.framing), &queue, &pulse, &stop))
+        let (models, pulse, desk) = (Arc::clone(&models), Arc::clone(&pulse), Arc::clone(&desk));
+        move || report.send(capture(feed, &mut Sampler::new(&models, interests.framing), &queue, &pulse, &desk))
     });
-    let (voice, closing) = (Voice::new(stamper, outputs, overflow, &desk.stop), Stop::default());
+    let (voice, closing) = (Voice::new(stamper, outputs, overflow, &desk), Stop::default());
     let (narrated, end) = thread::scope(|scope| {
         let waiting = models.detailer.as_ref().filter(|_| overflow == Overflow::Wait);
         let capacity = waiting.map_or(1, |detailer| WAITING_DETAIL_FRAMES / detailer.frames);
         let (details, jobs) = Queue::new(capacity, overflow, &desk.stop);
         let detailing = scope.spawn(|| add_details(&models, &voice, jobs, &desk.stop));
-        scope.spawn(|| Clerk { desk: &desk, models: &models, voice: &voice }.serve(&closing));
+        let clerk = Clerk { desk: &desk, voice: &voice, translator: &models.translator, models: Some(&models) };
+        let closing = &closing;
+        scope.spawn(move || clerk.serve(closing, || {}));
         // Also on a panic, or the scope would wait for the clerk for ever.
         let _closes = closing.on_drop();
         let mut narrator = Narrator::new(&models, &voice, &desk, attention, details);
@@ -70,17 +73,24 @@ pub fn run(Run { feed, models, interests, outputs, stamper, overflow, desk }: Ru
     delivered.and(narrated).and(captured)
 }
 
-fn narrate(narrator: &mut Narrator, footage: Receiver<Footage>, pulse: &Pulse, stop: &Stop) -> Result<()> {
+/// Without a camera: serves the desk until we are stopped.
+pub fn serve(translator: &Translator, outputs: Outputs, stamper: Stamper, desk: &Arc<Desk>) -> Result<()> {
+    let (voice, mut supervisor) = (Voice::new(stamper, outputs, Overflow::DropOldest, desk), Supervisor::ready());
+    Clerk { desk, voice: &voice, translator, models: None }.serve(&desk.stop, || supervisor.feed_if(|| true));
+    voice.finish(Duration::ZERO)
+}
+
+fn narrate(narrator: &mut Narrator, footage: Receiver<Footage>, pulse: &Flag, stop: &Stop) -> Result<()> {
     let mut supervisor = Supervisor::ready();
     while !stop.is_requested() {
         match footage.recv_timeout(STOP_CHECK_INTERVAL) {
             Ok(Footage::FirstHalf(samples)) => narrator.look_ahead(&samples)?,
-            Ok(Footage::Whole(clip)) => narrator.watch(&clip)?,
+            Ok(Footage::Whole(clip, filmed_at)) => narrator.watch(&clip, filmed_at)?,
             Ok(Footage::Lost(time, cause)) => narrator.lose(time, cause)?,
             Err(RecvTimeoutError::Timeout) => narrator.wait()?,
             Err(RecvTimeoutError::Disconnected) => break,
         }
-        supervisor.feed_if(pulse);
+        supervisor.feed_if(|| pulse.take());
     }
     Ok(())
 }

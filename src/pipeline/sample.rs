@@ -9,9 +9,11 @@ use image::{DynamicImage, Rgb, RgbImage};
 use super::Models;
 use super::view::View;
 use crate::config::Framing;
+use crate::desk::Snapshot;
 use crate::source::{Encoding, Frame};
 use crate::vision::{Object, Resizer};
 
+const MOST_SNAPSHOT_SIDE_PX: u32 = 800;
 const BLANKED: Rgb<u8> = Rgb([128; 3]);
 
 pub struct Sample {
@@ -26,7 +28,7 @@ pub struct Sample {
 
 pub struct Sampler<'a> {
     pub models: &'a Models,
-    framing: Framing,
+    pub framing: Framing,
     resizer: Resizer,
 }
 
@@ -37,10 +39,11 @@ impl<'a> Sampler<'a> {
 
     pub fn sample(&mut self, frame: &Frame) -> Result<Sample> {
         let orientation = self.framing.orientation;
+        let side_px = self.models.detailer.as_ref().map(|detailer| detailer.model.tower.side_px);
         let wanted = |size| turned(self.models.detector.input_size(turned(size, orientation)), orientation);
         let (size, scaled, whole) = match frame.encoding {
             Encoding::Raw(layout) => {
-                let whole = self.models.detailer.is_some().then(|| frame.to_rgb()).transpose()?;
+                let whole = side_px.is_some().then(|| frame.to_rgb()).transpose()?;
                 (layout.size(), layout.to_rgb(frame.data, wanted(layout.size()))?, whole)
             }
             Encoding::Compressed(_) => {
@@ -48,13 +51,14 @@ impl<'a> Sampler<'a> {
                 (whole.dimensions(), self.resizer.stretch(&whole, wanted(whole.dimensions()))?, Some(whole))
             }
         };
-        let (for_detector, (width, height)) = (upright(scaled, orientation), turned(size, orientation));
-        let side_px = self.models.detailer.as_ref().map(|detailer| detailer.model.tower.side_px);
+        let (scaled, (width, height)) = (upright(scaled, orientation), turned(size, orientation));
+        let view = View::of(&scaled).within(&self.framing.zones);
+        let for_smolvlm = |(whole, side_px)| self.for_smolvlm(&brightened(whole, view.gain), side_px);
         Ok(Sample {
-            view: View::of(&for_detector).within(&self.framing.zones),
-            for_detector,
+            for_detector: brightened(scaled, view.gain),
             aspect: width as f32 / height as f32,
-            for_smolvlm: whole.zip(side_px).map(|(whole, side_px)| self.for_smolvlm(&whole, side_px)).transpose()?,
+            for_smolvlm: whole.zip(side_px).map(for_smolvlm).transpose()?,
+            view,
             detections: Mutex::default(),
         })
     }
@@ -73,7 +77,34 @@ impl<'a> Sampler<'a> {
     }
 }
 
-pub fn upright(picture: RgbImage, orientation: Orientation) -> RgbImage {
+/// A small copy of the frame for people, made only when it is called.
+pub fn snapshot(frame: &Frame, orientation: Orientation) -> Snapshot {
+    let (time, data, encoding) = (frame.time, frame.data.to_vec(), frame.encoding);
+    let fitted = |(width, height): (u32, u32)| {
+        let shrunk = |side: u32| (side * MOST_SNAPSHOT_SIDE_PX / width.max(height)).clamp(1, side);
+        (shrunk(width), shrunk(height))
+    };
+    Box::new(move || {
+        let picture = match encoding {
+            Encoding::Raw(layout) => layout.to_rgb(&data, fitted(layout.size()))?,
+            Encoding::Compressed(_) => {
+                let whole = Frame { time, data: &data, encoding }.to_rgb()?;
+                Resizer::default().stretch(&whole, fitted(whole.dimensions()))?
+            }
+        };
+        Ok(upright(picture, orientation))
+    })
+}
+
+fn brightened(mut picture: RgbImage, gain: f32) -> RgbImage {
+    if gain > 1.0 {
+        let levels: [u8; 256] = std::array::from_fn(|level| (level as f32 * gain) as u8);
+        picture.iter_mut().for_each(|byte| *byte = levels[usize::from(*byte)]);
+    }
+    picture
+}
+
+fn upright(picture: RgbImage, orientation: Orientation) -> RgbImage {
     let mut picture = DynamicImage::from(picture);
     picture.apply_orientation(orientation);
     picture.into_rgb8()

@@ -30,6 +30,10 @@ pub struct Speech {
 impl Speech {
     /// Whether the kinds or numbers of objects differ from the last clip's.
     pub fn objects_are_news(&mut self, labels: &[&'static str]) -> bool {
+        // Outputs take a caption down when all that it spoke of has gone, so it may be said again.
+        if labels.is_empty() && !self.seen_with_sentence.is_empty() {
+            self.sentence.clear();
+        }
         let mut sorted = labels.to_vec();
         sorted.sort_unstable();
         self.labels.replace(sorted) != self.labels

@@ -1,19 +1,8 @@
 //! Tells systemd that we are ready, and then that we are still getting somewhere.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use sd_notify::NotifyState;
-
-/// Beats with each frame, and with each attempt to get a lost camera back.
-#[derive(Default)]
-pub struct Pulse(AtomicBool);
-
-impl Pulse {
-    pub fn beat(&self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-}
 
 pub struct Supervisor {
     /// `None` without a watchdog.
@@ -28,9 +17,9 @@ impl Supervisor {
     }
 
     /// Called between clips, so that either a stuck model or a stuck capture starves the watchdog.
-    pub fn feed_if(&mut self, capture: &Pulse) {
+    pub fn feed_if(&mut self, has_progressed: impl FnOnce() -> bool) {
         let is_due = self.interval.is_some_and(|interval| self.fed_at.elapsed() >= interval);
-        if is_due && capture.0.swap(false, Ordering::Relaxed) {
+        if is_due && has_progressed() {
             tell(NotifyState::Watchdog);
             self.fed_at = Instant::now();
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::outlets::{Outlets, Outputs};
 use super::queue::Overflow;
 use super::stamper::{Moment, Stamper};
-use crate::clock::Stop;
+use crate::desk::Desk;
 use crate::event::Body;
 use crate::sync::lock;
 
@@ -23,8 +23,8 @@ pub struct Voice {
 }
 
 impl Voice {
-    pub fn new(stamper: Stamper, outputs: Outputs, overflow: Overflow, stop: &Stop) -> Self {
-        Self { speaking: Mutex::new((stamper, Outlets::start(outputs, overflow, stop))), in_view: Mutex::default() }
+    pub fn new(stamper: Stamper, outputs: Outputs, overflow: Overflow, desk: &Arc<Desk>) -> Self {
+        Self { speaking: Mutex::new((stamper, Outlets::start(outputs, overflow, desk))), in_view: Mutex::default() }
     }
 
     pub fn moment(&self, span: Range<Duration>) -> Moment {

@@ -2,14 +2,20 @@
 
 mod mqtt;
 mod serial;
+mod speech;
 mod stdout;
+mod subtitles;
 pub mod typeset;
+mod web;
 
 use std::time::Duration;
 
 pub use mqtt::{Mqtt, MqttOptions, probe_broker};
 pub use serial::{Serial, SerialOptions, framing};
+pub use speech::{Speaker, SpeechOptions};
 pub use stdout::Stdout;
+pub use subtitles::{Languages, SubtitleFormat, Subtitles};
+pub use web::{Web, WebOptions};
 
 use crate::event::Event;
 
@@ -24,7 +30,13 @@ pub enum Failure {
 }
 
 pub trait Sink: Send {
-    fn name(&self) -> String;
+    /// One word, for metrics.
+    fn kind(&self) -> &'static str;
+
+    /// For messages.
+    fn name(&self) -> String {
+        format!("the {} output", self.kind())
+    }
 
     /// Succeeds once the event is delivered.
     fn send(&mut self, event: &Event) -> Result<(), Failure>;

@@ -3,24 +3,27 @@
 use std::io::{self, Write};
 
 use anyhow::Context;
+use indicatif::ProgressBar;
 
 use super::{Failure, Sink};
 use crate::event::{Body, Event, WordRoles};
 
 pub struct Stdout {
     pub json: bool,
+    /// Lifted off the terminal while a line is printed.
+    pub progress: ProgressBar,
 }
 
 impl Stdout {
     pub fn print(&self, event: &Event) -> anyhow::Result<()> {
         let text = if self.json { event.to_json() } else { readable(event) };
-        writeln!(io::stdout(), "{text}").context("cannot write to standard output")
+        self.progress.suspend(|| writeln!(io::stdout(), "{text}")).context("cannot write to standard output")
     }
 }
 
 impl Sink for Stdout {
-    fn name(&self) -> String {
-        "standard output".into()
+    fn kind(&self) -> &'static str {
+        "stdout"
     }
 
     fn send(&mut self, event: &Event) -> Result<(), Failure> {

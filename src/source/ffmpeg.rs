@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::Result;
 use url::Url;
@@ -24,6 +25,12 @@ pub fn file(path: &Path) -> Result<Child> {
 pub fn rtsp(url: &Url, stop: &Stop) -> Result<Child> {
     let meaning = "the stream has ended or is not there; check its address and password";
     start(&["-rtsp_transport", "tcp"], url.as_str().into(), meaning, Some(stop))
+}
+
+pub fn length(path: &Path) -> Option<Duration> {
+    let mut probe = Command::new("ffprobe");
+    probe.args(["-v", "error", "-show_entries", "format=duration", "-of", "csv=p=0"]).arg(file_input(path));
+    Duration::try_from_secs_f64(str::from_utf8(&probe.output().ok()?.stdout).ok()?.trim().parse().ok()?).ok()
 }
 
 /// The prefix keeps a name with a colon or a leading dash from meaning anything else to ffmpeg.

@@ -107,6 +107,12 @@ impl Address {
         !matches!(self, Self::Stdin | Self::Path(_))
     }
 
+    /// A recording's length, if it tells.
+    pub fn length(&self) -> Option<Duration> {
+        let Self::Path(path) = self else { return None };
+        path.is_file().then(|| ffmpeg::length(path))?
+    }
+
     pub fn open(&self, Opening { mjpeg_rate_hz, camera_format, stop }: &Opening) -> Result<Box<dyn Source>> {
         match self {
             Self::Stdin => open_pipe(io::stdin(), *mjpeg_rate_hz),
@@ -154,6 +160,15 @@ fn open_file(path: &Path, mjpeg_rate_hz: f64) -> Result<Box<dyn Source>> {
         }
         _ => Box::new(ffmpeg::file(path)?),
     })
+}
+
+pub fn open_photo(file: Vec<u8>) -> Result<Box<dyn Source>> {
+    match image::guess_format(&file) {
+        Ok(format @ (ImageFormat::Jpeg | ImageFormat::Png | ImageFormat::WebP)) => {
+            Ok(Box::new(Photo::read(&file[..], file.len() as u64, format)?))
+        }
+        _ => bail!("it is not a JPEG, PNG or WebP file"),
+    }
 }
 
 fn open_pipe(pipe: impl Read + Send + 'static, mjpeg_rate_hz: f64) -> Result<Box<dyn Source>> {

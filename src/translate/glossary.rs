@@ -8,6 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::sheet::{self, Layout, is_only_hindi};
+use super::template::Template;
 use crate::text;
 
 const MOST_FILE_MB: u64 = 4;
@@ -23,7 +24,10 @@ struct Entry {
 }
 
 #[derive(Default)]
-pub struct Glossary(HashMap<String, Entry>);
+pub struct Glossary {
+    entries: HashMap<String, Entry>,
+    templates: Vec<Template>,
+}
 
 impl Glossary {
     pub fn read(path: &Path) -> Result<Self> {
@@ -65,22 +69,26 @@ impl Glossary {
             !hindi.contains("??") || is_only_hindi(hindi),
             "its Hindi has become question marks; save as \"CSV UTF-8\""
         );
+        self.templates.extend(Template::new(without_stop(english), hindi)?);
         let hindi = hindi.clone();
-        let first = self.0.entry(key(english)).or_insert(entry);
+        let first = self.entries.entry(key(english)).or_insert(entry);
         ensure!(first.hindi == hindi, "row {} gives other Hindi for the same English", first.row);
         Ok(())
     }
 
     /// The Hindi for all of `english`, whatever its case and whether or not it has its final stop.
-    pub fn approved(&self, english: &str) -> Option<&str> {
-        let asked = || self.0.get(&format!("{}?", key(english))).filter(|_| !text::has_final_stop(english));
-        Some(&self.0.get(&key(english)).or_else(asked)?.hindi)
+    pub fn approved(&self, english: &str) -> Option<String> {
+        let asked = || self.entries.get(&format!("{}?", key(english))).filter(|_| !text::has_final_stop(english));
+        let filled = || {
+            self.templates.iter().find_map(|template| template.fill(without_stop(english), &|words| self.term(words)))
+        };
+        self.entries.get(&key(english)).or_else(asked).map(|entry| entry.hindi.clone()).or_else(filled)
     }
 
     /// Where each term is, and its Hindi. The longest wins, and only whole words count.
     pub fn terms_in(&self, sentence: &str) -> Vec<(Range<usize>, &str)> {
         let (mut words, mut start) = (Vec::new(), 0);
-        for piece in sentence.split_inclusive(WORD_GAPS).filter(|_| !self.0.is_empty()) {
+        for piece in sentence.split_inclusive(WORD_GAPS).filter(|_| !self.entries.is_empty()) {
             words.push(start..start + piece.trim_end_matches(WORD_GAPS).len());
             start += piece.len();
         }
@@ -98,14 +106,18 @@ impl Glossary {
 
     /// A sentence is no term, and the acronym IT is not the word "it".
     fn term(&self, words: &str) -> Option<&str> {
-        let Entry { english, hindi, .. } = self.0.get(&key(words))?;
+        let Entry { english, hindi, .. } = self.entries.get(&key(words))?;
         let other_word = english.len() <= 3 && !english.contains(char::is_lowercase) && words != english;
         (!text::has_final_stop(hindi) && !other_word).then_some(hindi)
     }
 }
 
 fn key(english: &str) -> String {
-    english.trim_end_matches(['.', '!']).to_lowercase()
+    without_stop(english).to_lowercase()
+}
+
+fn without_stop(english: &str) -> &str {
+    english.trim_end_matches(['.', '!'])
 }
 
 /// The span with less and less of the punctuation around it, because a term may end in `)` or `'s` itself.
@@ -152,8 +164,28 @@ mod tests {
             "No.;Source;English;Hindi\n1;menu;tea, hot;चाय, गरम\n2;;;\n",
             ";tea, hot;चाय, गरम;checked\n;English books;हिंदी किताबें\n",
         ] {
-            assert_eq!(Glossary::parse(saved).unwrap().approved("Tea, hot."), Some("चाय, गरम"), "{saved}");
+            assert_eq!(Glossary::parse(saved).unwrap().approved("Tea, hot.").as_deref(), Some("चाय, गरम"), "{saved}");
         }
+    }
+
+    #[test]
+    fn a_slot_takes_a_figure_a_code_or_a_term_and_nothing_else() {
+        let rows = "Train {n} to {city} is {m} minutes late.,{city} की गाड़ी {n} {M} मिनट देर से है।\nNew Delhi,नई दिल्ली";
+        let glossary = Glossary::parse(rows).unwrap();
+        let filled = glossary.approved("TRAIN 12864 to New Delhi is 20 minutes late");
+        assert_eq!(filled.unwrap(), "नई दिल्ली की गाड़ी 12864 20 मिनट देर से है।");
+        for other in ["Train 1 to Agra is 2 minutes late.", "Train 1 to New Delhi is not 2 minutes late."] {
+            assert_eq!(glossary.approved(other), None);
+        }
+        for (bad, cause) in [("Gate {a},गेट {b}", "same {slots}"), ("{a}{b} only,{a}{b} ही", "touch")] {
+            assert!(Glossary::parse(bad).err().unwrap().to_string().contains(cause));
+        }
+    }
+
+    #[test]
+    fn a_letter_with_a_nukta_is_one_entry_in_either_encoding() {
+        let glossary = Glossary::parse("standing,ख\u{95c}ा\nstanding,खड\u{93c}ा").unwrap();
+        assert_eq!(glossary.approved("standing").unwrap(), "खड\u{93c}ा");
     }
 
     #[test]

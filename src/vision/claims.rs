@@ -9,6 +9,8 @@ use crate::engine::search::Hypothesis;
 
 /// Taken from a word's logit. It is not barred outright, because the detector misses things.
 const UNSEEN_PENALTY: f32 = 4.0;
+/// Of all the sentences' probability. One with less may claim little only because it is broken: "This is view."
+const LEAST_SHARE: f32 = 0.01;
 
 /// What the words of a vocabulary mean.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -46,7 +48,10 @@ impl Meanings {
             // Of two wordings of the same claims, the likelier wins.
             gains.sum::<f32>() + 1e-3 * probability
         };
-        let (best, _) = weighed.iter().map(worth).enumerate().max_by(|a, b| a.1.total_cmp(&b.1))?;
+        let floor = std::env::var("FLOOR").map_or(LEAST_SHARE, |f| f.parse().unwrap());
+        let candidates = weighed.iter().enumerate().filter(|(_, (_, probability))| *probability >= floor * total);
+        let (best, _) =
+            candidates.map(|(index, sentence)| (index, worth(sentence))).max_by(|a, b| a.1.total_cmp(&b.1))?;
         Some((&sentences[best], support(&weighed[best].0).min(1.0)))
     }
 }

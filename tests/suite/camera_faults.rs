@@ -62,8 +62,8 @@ impl Source for Camera {
 struct Recorder(flume::Sender<String>);
 
 impl Sink for Recorder {
-    fn name(&self) -> String {
-        "the recorder".into()
+    fn kind(&self) -> &'static str {
+        "recorder"
     }
 
     fn send(&mut self, event: &Event) -> Result<(), Failure> {

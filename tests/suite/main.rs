@@ -1,7 +1,9 @@
 //! All integration tests are one program, because each program costs a link of all of tract.
 
+mod api;
 mod bad_input;
 mod broker;
+mod browser;
 mod cable;
 mod camera_faults;
 mod checkpoints;
@@ -11,7 +13,9 @@ mod detailed;
 mod download;
 mod frames;
 mod glossary;
+mod http;
 mod interests;
+mod kiosk;
 mod made_up;
 mod mqtt;
 mod onnx;
@@ -22,5 +26,6 @@ mod run;
 mod running;
 mod serial;
 mod service;
+mod subtitles;
 mod support;
 mod translate;

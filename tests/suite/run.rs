@@ -30,6 +30,18 @@ fn a_black_or_white_view_cannot_see_and_the_next_view_is_captioned_afresh() {
 }
 
 #[test]
+fn a_dim_grey_view_is_brightened_and_one_lost_in_noise_cannot_see() {
+    let home = Home::new();
+    let at_night = |filters: &str| {
+        let filters = format!("scale=384:384,format=gray,lut=y=val*0.15{filters}");
+        home.ffmpeg(&["-i", &sample("astronaut"), "-vf", &filters, "-strict", "-1", "night.y4m"]);
+        events(&home.jhalak(&["run", "night.y4m", "--json"]))
+    };
+    assert_each_contains(&said(&at_night("")), &["person"]);
+    assert_eq!(said(&at_night(",geq='lum(X,Y)+40*random(0)'")), ["cannot_see"]);
+}
+
+#[test]
 fn pipes_at_any_frame_rate_follow_the_picture_and_repeat_exactly() {
     let home = Home::new();
     for (name, rate) in [("slow.y4m", 1), ("fast.y4m", 60), ("camera.mjpeg", 5)] {

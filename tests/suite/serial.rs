@@ -139,8 +139,7 @@ fn the_c_receiver_shows_captions_asks_for_more_and_blanks_when_we_die() {
     let mut jhalak = home.watch("cat", &flags);
     let caption = jhalak.out.json("caption");
 
-    let long =
-        "The museum is closed on Monday. Please keep your ticket with you. Do not touch the paintings. The library is upstairs. The garden is open. Thank you.";
+    let long = "The museum is closed on Monday. Please keep your ticket with you. Do not touch the paintings. The library is upstairs. The garden is open. Thank you.";
     let mut command = Command::new(home.path("receiver"));
     let mut receiver = Running::from(
         command.args([long, ""]).stdin(cable.master).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap(),

@@ -96,8 +96,8 @@ struct Listener {
 }
 
 impl Sink for Listener {
-    fn name(&self) -> String {
-        "the benchmark".into()
+    fn kind(&self) -> &'static str {
+        "benchmark"
     }
 
     fn send(&mut self, event: &Event) -> Result<(), Failure> {

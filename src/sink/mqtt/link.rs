@@ -43,6 +43,7 @@ pub async fn stay_connected(post: &Post, mut options: rumqttc::MqttOptions) {
     options.set_last_will(LastWill::new(&post.topics.available, OFFLINE, QoS::AtLeastOnce, true));
     let (mut backoff, broker) = (Backoff::new(FIRST_RETRY_DELAY, LONGEST_RETRY_DELAY), &post.broker);
     let (mut complaint, mut brief_connections) = (String::new(), 0);
+    post.note_problem(Some("not connected yet"));
     loop {
         let connected = tokio::select! {
             connected = connect(options.clone()) => connected,
@@ -53,6 +54,7 @@ pub async fn stay_connected(post: &Post, mut options: rumqttc::MqttOptions) {
                 if !std::mem::take(&mut complaint).is_empty() {
                     log::info!("{broker} is back");
                 }
+                post.note_problem(None);
                 let began = Instant::now();
                 let Err(error) = converse(post, client, events).await else { return };
                 brief_connections += 1;
@@ -76,6 +78,7 @@ pub async fn stay_connected(post: &Post, mut options: rumqttc::MqttOptions) {
         if std::mem::replace(&mut complaint, format!("{error:#}")) != complaint {
             log::warn!("cannot reach {broker} ({complaint}); keeping its events and trying again");
         }
+        post.note_problem(Some(&complaint));
         tokio::select! {
             () = sleep(backoff.next_delay()) => {}
             () = post.closing.notified() => return,

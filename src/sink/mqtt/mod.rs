@@ -26,6 +26,7 @@ use crate::desk::Desk;
 use crate::event::Event;
 use crate::sync::lock;
 
+const KIND: &str = "mqtt";
 /// An event that reaches the broker later than this is history, and fires no automation.
 const FRESH_TIME: Duration = Duration::from_secs(10);
 const MOST_FRESH_EVENTS: usize = 64;
@@ -91,7 +92,7 @@ impl Mqtt {
         fresh.push_back(Fresh { made_at: Instant::now(), payload: payload.clone(), happening: home::happening(event) });
         drop(fresh);
         lock(&post.latest).update(event);
-        lock(&post.outbox).push(payload);
+        post.change_outbox(|outbox| outbox.push(payload));
         post.news.notify_one();
         ensure!(!self.thread.is_finished(), "the thread for {} crashed", post.broker);
         Ok(())
@@ -124,6 +125,17 @@ impl Post {
         let mut latest = lock(&self.latest).clone();
         (latest.paused, latest.dropped) = (self.desk.paused.get(), lock(&self.outbox).dropped);
         latest
+    }
+
+    fn change_outbox(&self, change: impl FnOnce(&mut Outbox)) {
+        let mut outbox = lock(&self.outbox);
+        change(&mut outbox);
+        let mut readings = self.desk.readings();
+        (readings.output(KIND).waiting, readings.output(KIND).dropped) = (outbox.waiting(), outbox.dropped);
+    }
+
+    fn note_problem(&self, problem: Option<&str>) {
+        self.desk.readings().output(KIND).problem = problem.map(str::to_owned);
     }
 
     /// The message for the event entity, if this event was made just now.

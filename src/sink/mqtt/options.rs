@@ -57,6 +57,10 @@ pub struct MqttOptions {
 }
 
 impl MqttOptions {
+    pub fn is_on(&self) -> bool {
+        self.address.is_some()
+    }
+
     pub fn check(&self) -> Result<()> {
         let has_tls = self.broker()?.is_none_or(|broker| broker.tls);
         let files = [&self.authority, &self.certificate, &self.key].map(Option::is_some);

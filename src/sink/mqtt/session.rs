@@ -7,8 +7,10 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use flume::Sender;
 use rumqttc::{AsyncClient, Packet, Publish, QoS};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::Receiver;
 use tokio::time::{Instant, sleep_until};
@@ -16,14 +18,15 @@ use tokio::time::{Instant, sleep_until};
 use super::Post;
 use super::home::Latest;
 use super::outbox::Letter;
-use crate::desk::{Busy, MOST_REQUEST_BYTES, Pending, Question, Reply};
+use super::topics::Topics;
+use crate::desk::{Busy, Job, MOST_REQUEST_BYTES, Pending, Reply};
 use crate::sync::lock;
 
 const ONLINE: &str = "online";
 pub const OFFLINE: &str = "offline";
 /// A link that swallows traffic looks healthy until this passes.
 const ACKNOWLEDGEMENT_PATIENCE: Duration = Duration::from_secs(8);
-const MOST_UNANSWERED: usize = 16;
+const MOST_UNANSWERED: usize = 8;
 
 /// The part of a request that comes back with its reply.
 #[derive(Default, Deserialize)]
@@ -51,7 +54,8 @@ impl<'a> Session<'a> {
     pub async fn run(&mut self) -> Result<()> {
         let (post, topics) = (self.post, &self.post.topics);
         let birth = post.discovery.as_ref().map(|(birth, _)| birth);
-        for topic in [&topics.available, &topics.pause, &topics.describe, &topics.translate].into_iter().chain(birth) {
+        let Topics { available, pause, describe, say_again, translate, notice, .. } = topics;
+        for topic in [available, pause, describe, say_again, translate, notice].into_iter().chain(birth) {
             self.client.subscribe(topic, QoS::AtMostOnce).await?;
         }
         self.announce().await?;
@@ -106,7 +110,7 @@ impl<'a> Session<'a> {
         if let Some(happening) = self.post.take_happening(&letter.payload) {
             self.client.publish(&self.post.topics.happened, QoS::AtMostOnce, false, happening).await?;
         }
-        lock(&self.post.outbox).acknowledge(&letter);
+        self.post.change_outbox(|outbox| outbox.acknowledge(&letter));
         Ok(())
     }
 
@@ -125,7 +129,9 @@ impl<'a> Session<'a> {
                 outbox.save();
             }
             _ if topic == topics.describe => post.desk.description_wanted.set(true),
-            _ if topic == topics.translate => self.take_request(&payload).await?,
+            _ if topic == topics.say_again => post.desk.repeat_wanted.set(true),
+            _ if topic == topics.translate => self.take_request(&payload, Job::Translate).await?,
+            _ if topic == topics.notice => self.take_request(&payload, Job::Post).await?,
             _ if post.discovery.as_ref().is_some_and(|(birth, _)| topic == *birth) && says(ONLINE) => {
                 self.announce().await?
             }
@@ -134,13 +140,17 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    async fn take_request(&mut self, payload: &[u8]) -> Result<()> {
+    async fn take_request<T: DeserializeOwned>(
+        &mut self,
+        payload: &[u8],
+        job: fn(T, Sender<Result<Reply>>) -> Job,
+    ) -> Result<()> {
         let fits = payload.len() <= MOST_REQUEST_BYTES;
         let Label { id } = fits.then(|| serde_json::from_slice(payload).ok()).flatten().unwrap_or_default();
         let submit = || {
             ensure!(fits, "the request is over {MOST_REQUEST_BYTES} bytes");
             ensure!(self.unanswered.len() < MOST_UNANSWERED, Busy);
-            Ok(self.post.desk.translate(question(payload)?))
+            request(payload).map(|request| self.post.desk.submit(|reply| job(request, reply)))
         };
         match submit() {
             Ok(pending) => self.unanswered.push_back((id, pending)),
@@ -161,10 +171,10 @@ impl<'a> Session<'a> {
 }
 
 /// JSON, or the bare text.
-fn question(payload: &[u8]) -> Result<Question> {
+fn request<T: DeserializeOwned>(payload: &[u8]) -> Result<T> {
     let text = str::from_utf8(payload).context("the request is not UTF-8")?;
     match text.trim_start().starts_with('{') {
         true => serde_json::from_str(text).context(r#"the request is not like {"en": "a dog"}"#),
-        false => Ok(Question { en: text.into(), tags: None }),
+        false => Ok(serde_json::from_value(json!({"en": text}))?),
     }
 }

@@ -8,6 +8,8 @@ pub struct Topics {
     pub pause: String,
     pub describe: String,
     pub translate: String,
+    pub notice: String,
+    pub say_again: String,
     pub reply: String,
 }
 
@@ -22,6 +24,8 @@ impl Topics {
             pause: topic("pause/set"),
             describe: topic("describe"),
             translate: topic("translate"),
+            notice: topic("notice"),
+            say_again: topic("say-again"),
             reply: topic("reply"),
         }
     }

@@ -66,6 +66,13 @@ impl Encoder {
         }
     }
 
+    pub fn notice(&mut self, english: &str, hindi: &str) -> Vec<u8> {
+        match self.format {
+            SerialFormat::Json => json_line(&json!({"type": "notice", "en": english, "hi": hindi}).to_string()),
+            _ => self.sentences("notice", english, hindi),
+        }
+    }
+
     pub fn heartbeat(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
         self.frame(HEARTBEAT, &[], &[], &mut bytes);

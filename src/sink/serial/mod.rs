@@ -18,7 +18,7 @@ pub use self::options::SerialOptions;
 use self::pager::Pager;
 use self::port::Port;
 use super::{Failure, Sink};
-use crate::desk::{Desk, Pending, Question, Reply};
+use crate::desk::{Desk, Job, Notice, Pending, Question, Reply};
 use crate::event::Event;
 use crate::text;
 
@@ -35,6 +35,9 @@ pub struct Serial {
     queued_seq: Option<u64>,
     heartbeat_at: Instant,
     unanswered: VecDeque<Pending<Reply>>,
+    notices: Vec<Notice>,
+    /// The caption or status to go back to when they end.
+    latest: Option<Event>,
 }
 
 impl Serial {
@@ -54,6 +57,8 @@ impl Serial {
             queued_seq: None,
             heartbeat_at: Instant::now(),
             unanswered: VecDeque::new(),
+            notices: Vec::new(),
+            latest: None,
         }))
     }
 
@@ -63,12 +68,46 @@ impl Serial {
         }
     }
 
+    /// A display has room for one text, so notices keep captions off it. A printer or a program gets both.
+    fn is_display(&self) -> bool {
+        matches!(self.encoder.format, SerialFormat::Text | SerialFormat::Framed)
+    }
+
+    fn tell(&mut self, event: &Event) {
+        if let Some((_, hindi)) = event.body.sentences().filter(|_| self.is_display()) {
+            self.latest = Some(event.clone());
+            if !self.notices.is_empty() {
+                return;
+            }
+            self.display(hindi);
+        }
+        self.port.queue(&self.encoder.event(event));
+    }
+
+    fn follow_notices(&mut self) {
+        let told = std::mem::replace(&mut self.notices, self.desk.notices.standing());
+        if !self.is_display() {
+            let new = self.notices.iter().filter(|notice| !told.contains(notice));
+            new.for_each(|notice| self.port.queue(&self.encoder.notice(&notice.en, &notice.hi)));
+        } else if told != self.notices {
+            if let Some(latest) = self.latest.clone().filter(|_| self.notices.is_empty()) {
+                return self.tell(&latest);
+            }
+            let (english, hindi): (Vec<_>, Vec<_>) =
+                self.notices.iter().map(|notice| (&*notice.en, &*notice.hi)).unzip();
+            let (english, hindi) = (english.join(" "), hindi.join(" "));
+            self.port.queue(&self.encoder.notice(&english, &hindi));
+            self.display(&hindi);
+        }
+    }
+
     fn serve_requests(&mut self) -> Result<(), Failure> {
         for &byte in self.port.read(&mut [0; 4096])? {
             match self.encoder.hear(byte) {
                 Some(Request::Describe) => self.desk.description_wanted.set(true),
                 Some(Request::Translate(en)) if self.unanswered.len() < MOST_UNANSWERED => {
-                    self.unanswered.push_back(self.desk.translate(Question { en, tags: None }));
+                    self.unanswered
+                        .push_back(self.desk.submit(|reply| Job::Translate(Question { en, tags: None }, reply)));
                 }
                 _ => {}
             }
@@ -76,7 +115,9 @@ impl Serial {
         while let Some(reply) = self.unanswered.front().and_then(|pending| pending.try_recv().ok()) {
             self.unanswered.pop_front();
             self.port.queue(&self.encoder.reply(&reply));
-            reply.iter().for_each(|reply| self.display(&reply.hi));
+            if let Some(reply) = reply.ok().filter(|_| self.notices.is_empty()) {
+                self.display(&reply.hi);
+            }
         }
         Ok(())
     }
@@ -94,19 +135,25 @@ impl Serial {
 }
 
 impl Sink for Serial {
+    fn kind(&self) -> &'static str {
+        "serial"
+    }
+
     fn name(&self) -> String {
         format!("the serial port {}", self.port.path)
     }
 
     fn send(&mut self, event: &Event) -> Result<(), Failure> {
         if self.queued_seq.replace(event.seq) != Some(event.seq) {
-            self.port.queue(&self.encoder.event(event));
-            event.body.sentences().into_iter().for_each(|(_, hindi)| self.display(hindi));
+            self.follow_notices();
+            self.tell(event);
         }
         self.port.flush()
     }
 
     fn idle(&mut self) -> Result<(), Failure> {
+        self.port.flush()?;
+        self.follow_notices();
         self.turn_page()?;
         self.serve_requests()?;
         if self.encoder.format == SerialFormat::Framed && self.heartbeat_at <= Instant::now() {
