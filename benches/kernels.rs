@@ -4,10 +4,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use jhalak::engine::kernels::Kernel;
-use jhalak::engine::{Block, Builder, Graph, Precision, value};
-
-#[path = "../tests/suite/made_up.rs"]
-mod made_up;
+use jhalak::engine::{Block, Builder, Graph, Precision, Seeded, value};
 
 /// The detector's input for a 640x480 camera.
 const SHAPE: [usize; 4] = [1, 288, 384, 3];
@@ -16,7 +13,7 @@ const MULTIPLY_ADDS: f64 = 4.087e9 * (SHAPE[1] * SHAPE[2]) as f64 / (224.0 * 224
 const RUNS: usize = 21;
 
 fn resnet_50() -> Result<Graph> {
-    let mut b = Builder::new(&made_up::MadeUp, Precision::Int8);
+    let mut b = Builder::new(&Seeded, Precision::Int8);
     let pixels = b.pixels([SHAPE[0], SHAPE[1], SHAPE[2]].map(Into::into))?;
     let mut x = b.stem("stem", pixels, 64, 1)?;
     for (index, blocks) in [3, 4, 6, 3].into_iter().enumerate() {

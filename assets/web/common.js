@@ -49,6 +49,7 @@ export async function showPictures(image, isWanted = () => true) {
       image.src = URL.createObjectURL(await response.blob());
       URL.revokeObjectURL(earlier);
       await image.decode();
+      image.style.setProperty("--aspect", image.naturalWidth / image.naturalHeight);
       image.hidden = false;
     } catch {
       // An old picture would pass for a live one.

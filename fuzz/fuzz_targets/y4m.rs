@@ -1,15 +1,13 @@
 #![no_main]
 
 use jhalak_fuzz::source::y4m::Y4m;
-use jhalak_fuzz::source::{Encoding, Source};
+use jhalak_fuzz::source::Source;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let Ok(mut source) = Y4m::open(data) else { return };
     let mut last_time = None;
     while let Ok(Some(frame)) = source.next_frame() {
         assert!(last_time.replace(frame.time) < Some(frame.time));
-        let Encoding::Raw(layout) = frame.encoding else { panic!("Y4M is raw") };
-        assert_eq!(frame.to_rgb().unwrap().dimensions(), layout.size());
-        layout.to_rgb(frame.data, (5, 17)).unwrap();
+        frame.to_rgb().unwrap();
     }
 });

@@ -8,7 +8,6 @@ pub mod source {
     mod frame;
     pub mod mjpeg;
     mod planes;
-    mod scaler;
     pub mod y4m;
 
     pub use frame::*;

@@ -4,6 +4,7 @@ mod bench;
 mod describe;
 mod detect;
 mod doctor;
+mod manual;
 mod models;
 mod run;
 mod translate;
@@ -45,6 +46,10 @@ enum Command {
     Doctor(Box<RunOptions>),
     /// Print each stage's time and the memory used
     Bench(bench::Options),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page, in roff
+    Man,
 }
 
 /// Marks an error as the caller's, for exit status 2.
@@ -86,6 +91,8 @@ fn dispatch(Cli { command, mut models }: Cli) -> Result<ExitCode> {
         Command::Models(action) => models::main(&action, &models),
         Command::Doctor(options) => doctor::main(&options.resolve().context(WrongCall)?, &models),
         Command::Bench(options) => bench::main(&options, &models),
+        Command::Completions { shell } => manual::completions(shell, Cli::command()),
+        Command::Man => manual::man_page(Cli::command()),
     }
 }
 

@@ -7,5 +7,5 @@ mod run;
 
 pub use file::with_config_file;
 pub use interests::{Framing, Interests, Zone, Zones};
-pub use models::{CaptionerName, ModelConfig, ModelOptions, TranslatorChoice};
+pub use models::{CaptionerName, Device, ModelConfig, ModelOptions, TranslatorChoice};
 pub use run::{DEFAULT_NAME, RunConfig, RunOptions};

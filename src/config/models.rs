@@ -32,11 +32,13 @@ pub enum VlmName {
     Smolvlm500m,
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Device {
-    /// The best that this build has, which is the CPU
+    /// The GPU if it is usable, and otherwise the CPU
     Auto,
     Cpu,
+    /// An NVIDIA GPU, or an error
+    Cuda,
 }
 
 /// The flags of every command. In a config file they are the `[models]` table.
@@ -70,9 +72,10 @@ pub struct ModelOptions {
     /// Your own COCO detector, in place of DETR
     #[arg(long, global = true, value_name = "FILE.onnx")]
     detector: Option<PathBuf>,
+    /// Where the models run [default: auto, or cpu if --precision is given]
     #[arg(long, global = true)]
     device: Option<Device>,
-    /// [default: int8]
+    /// The arithmetic on the CPU [default: int8]
     #[arg(long, global = true)]
     precision: Option<Precision>,
     /// Threads for the models, up to one for each core [default: all cores]
@@ -103,6 +106,9 @@ pub struct ModelConfig {
     pub glossary: Option<PathBuf>,
     pub digits: Digits,
     pub onnx_detector: Option<PathBuf>,
+    /// `None` is auto, unasked.
+    pub device: Option<Device>,
+    /// On the CPU.
     pub precision: Precision,
     pub threads: usize,
 }
@@ -126,7 +132,12 @@ impl ModelOptions {
         ensure!((1..=MOST_FRAMES).contains(&frames), "--frames takes 1 to {MOST_FRAMES}");
         let prompt_fits = |prompt: &String| !prompt.trim().is_empty() && prompt.len() <= MOST_PROMPT_BYTES;
         ensure!(prompt.iter().all(prompt_fits), "a prompt or question takes 1 to {MOST_PROMPT_BYTES} bytes");
+        ensure!(
+            self.precision.is_none() || self.device != Some(Device::Cuda),
+            "--precision is for the CPU; the GPU uses floats"
+        );
         Ok(ModelConfig {
+            device: self.precision.map_or(self.device, |_| Some(Device::Cpu)),
             folder: self.folder,
             captioner,
             smolvlm: if matches!(vlm, Some(VlmName::Smolvlm500m)) { Role::Smolvlm500m } else { Role::Smolvlm },

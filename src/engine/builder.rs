@@ -16,6 +16,9 @@ pub enum Precision {
     Int8,
     /// tract's stock operators on the dequantized weights: the slow reference
     Float,
+    /// The float graph on the GPU, which `--device` chooses
+    #[value(skip)]
+    Cuda,
 }
 
 /// How 7-bit levels stand for floats: `(level - zero) * step`.
@@ -156,7 +159,7 @@ impl<'a> Builder<'a> {
         let cache_widths = self.caches.iter().map(|&(past, _)| self.width(past)).collect::<TractResult<_>>()?;
         self.model.inputs = self.inputs;
         self.model.outputs = outlets;
-        Graph::new(self.model, cache_widths)
+        Graph::new(self.model, cache_widths, self.precision == Precision::Cuda)
     }
 
     pub(super) fn declare_input(&mut self, fact: TypedFact) -> TractResult<Wire> {
@@ -195,7 +198,7 @@ impl<'a> Builder<'a> {
         self.mul(levels, step)
     }
 
-    fn broadcast(&mut self, op: impl Into<Box<dyn TypedOp>>, x: Wire, y: Wire) -> TractResult<Wire> {
+    pub(super) fn broadcast(&mut self, op: impl Into<Box<dyn TypedOp>>, x: Wire, y: Wire) -> TractResult<Wire> {
         let inputs = [self.float(x)?.outlet, self.float(y)?.outlet];
         Ok(wire_with_rank_broadcast(self.next_name(), &mut self.model, op, &inputs)?[0].into())
     }

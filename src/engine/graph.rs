@@ -3,7 +3,7 @@
 use tract_core::internal::*;
 
 use super::operators::filled;
-use super::with_threads_awake;
+use super::{gpu, with_threads_awake};
 
 /// A tensor going into or out of a graph. Cloning shares it.
 pub type Value = TValue;
@@ -24,19 +24,33 @@ pub(super) fn elements<T: Datum>(tensor: &Tensor) -> TractResult<&[T]> {
     tensor.try_as_plain_ram()?.as_slice()
 }
 
+enum Plan {
+    Cpu(Arc<TypedRunnableModel>),
+    Gpu(gpu::Plan),
+}
+
 pub struct Graph {
-    plan: Arc<TypedRunnableModel>,
+    plan: Plan,
     /// Of the caches, which follow the graph's other inputs and outputs.
     cache_widths: Vec<usize>,
 }
 
 impl Graph {
-    pub fn new(model: TypedModel, cache_widths: Vec<usize>) -> TractResult<Self> {
-        Ok(Self { plan: model.into_optimized()?.into_runnable()?, cache_widths })
+    pub fn new(model: TypedModel, cache_widths: Vec<usize>, on_gpu: bool) -> TractResult<Self> {
+        let plan = if on_gpu {
+            Plan::Gpu(gpu::Plan::new(model)?)
+        } else {
+            Plan::Cpu(model.into_optimized()?.into_runnable()?)
+        };
+        Ok(Self { plan, cache_widths })
     }
 
     pub fn run(&self, inputs: Vec<Value>) -> TractResult<Vec<Value>> {
-        Ok(with_threads_awake(|| self.plan.run(inputs.into()))?.into_vec())
+        let outputs = match &self.plan {
+            Plan::Cpu(plan) => with_threads_awake(|| plan.run(inputs.into())),
+            Plan::Gpu(plan) => plan.run(inputs.into(), self.cache_widths.len()),
+        };
+        Ok(outputs?.into_vec())
     }
 }
 
@@ -67,6 +81,12 @@ impl<'a> KvCache<'a> {
             let &[rows, tokens, width] = tensor.shape() else { bail!("a cache has three axes") };
             if parents.iter().copied().eq(0..rows) {
                 inputs.push(tensor);
+                continue;
+            }
+            if let Plan::Gpu(plan) = &self.graph.plan
+                && let Some(kept) = plan.rows_of(&tensor, parents)?
+            {
+                inputs.push(kept);
                 continue;
             }
             let past = floats(&tensor)?;

@@ -3,6 +3,7 @@
 use tract_core::internal::*;
 use tract_core::ops::array::{Gather, Slice};
 use tract_core::ops::nn::{self, LayerNorm, Reduce, Reducer, RmsNorm, Softmax, SoftmaxKind};
+use tract_core::ops::{cast, math};
 
 use super::operators::{FusedAttention, FusedNorm, QuantizedLinear};
 use super::{Builder, Precision, Wire};
@@ -186,8 +187,25 @@ impl Builder<'_> {
     /// For each `[row, head]` of `x`, the index of the `keys` row with the largest dot product.
     pub fn nearest(&mut self, x: Wire, keys: Wire) -> TractResult<Wire> {
         let similarities = self.einsum("rhd,kd->rhk", x, keys)?;
-        let nearest = self.op(Reduce { axes: tvec![2], reducer: Reducer::ArgMax(false) }, &[similarities])?;
+        let nearest = match self.precision {
+            Precision::Int8 => self.op(Reduce { axes: tvec![2], reducer: Reducer::ArgMax(false) }, &[similarities])?,
+            _ => self.index_of_highest(similarities)?,
+        };
         self.op(AxisOp::Rm(2), &[nearest])
+    }
+
+    /// tract-cuda has no argmax. Each index, negated, loses its distance from the highest many times over.
+    fn index_of_highest(&mut self, x: Wire) -> TractResult<Wire> {
+        let (count, highest) = (self.width(x)?, || Reduce { axes: tvec![2], reducer: Reducer::Max });
+        let negated = self.constant(&[count], &Vec::from_iter((0..count).map(|index| -(index as f32))))?;
+        let (huge, minus_one) = (self.constant(&[], &[1e20])?, self.constant(&[], &[-1.0])?);
+        let top = self.op(highest(), &[x])?;
+        let distances = self.broadcast(math::sub(), x, top)?;
+        let losses = self.mul(distances, huge)?;
+        let marked = self.add(losses, negated)?;
+        let winner = self.op(highest(), &[marked])?;
+        let index = self.mul(winner, minus_one)?;
+        self.op(cast::cast(DatumType::I64), &[index])
     }
 
     pub fn look_up(&mut self, table: Wire, indices: Wire) -> TractResult<Wire> {

@@ -8,9 +8,10 @@ use clap::ValueEnum;
 use nix::unistd::{AccessFlags, access};
 
 use super::attention::Attention;
-use super::{load_detector, load_translator, verify_model};
+use super::models::{detector_in, translator_in, verify_model};
 use crate::clock::Stop;
-use crate::config::{CaptionerName, ModelConfig, RunConfig, TranslatorChoice};
+use crate::config::{CaptionerName, Device, ModelConfig, RunConfig, TranslatorChoice};
+use crate::engine::gpu;
 use crate::engine::kernels::Kernel;
 use crate::sink::probe_broker;
 use crate::source::{Address, Opening, examine_camera};
@@ -33,7 +34,7 @@ pub fn examine(config: &RunConfig, models: &ModelConfig) -> Vec<Finding> {
         ("source", config.source.iter().map(|address| source(address, config)).collect()),
         ("serial", serial_ports(config.serial.port.as_deref())),
         ("cpu", vec![Ok(format!("{} threads; kernels, fastest first: {kernels}", models.threads))]),
-        ("gpu", vec![Ok("this build uses only the CPU".into())]),
+        ("gpu", vec![graphics(models.device)]),
         ("models", model_files(config, models)),
         ("state", vec![state_folder(&config.state_folder)]),
         ("clock", vec![clock()]),
@@ -119,11 +120,23 @@ fn model_files(config: &RunConfig, models: &ModelConfig) -> Vec<Result<String>> 
     };
     let mut outcomes: Vec<_> = Role::value_variants().iter().filter(is_used).map(verify).collect();
     if outcomes.iter().all(Result::is_ok) {
-        let labels = |_| Attention::new(&config.interests, &load_detector(models)?);
-        let errors = [config.source.as_ref().map(labels).transpose().err(), load_translator(models).err()];
+        let labels = |_| Attention::new(&config.interests, &detector_in(models.precision, models)?);
+        let errors =
+            [config.source.as_ref().map(labels).transpose().err(), translator_in(models.precision, models).err()];
         outcomes.extend(errors.into_iter().flatten().map(Err));
     }
     outcomes
+}
+
+/// Having none is no problem, unless it was asked for.
+fn graphics(device: Option<Device>) -> Result<String> {
+    if device == Some(Device::Cpu) {
+        return Ok("not asked for".into());
+    }
+    match gpu::start_and_try() {
+        Err(error) if error.is::<gpu::NoGpu>() && device != Some(Device::Cuda) => Ok(format!("none: {error}")),
+        started => started.context("jhalak cannot use it (--device cpu does without it)"),
+    }
 }
 
 fn speech(config: &RunConfig) -> Option<Result<String>> {

@@ -52,7 +52,7 @@ mod tests {
     #[test]
     fn exposure_is_not_motion_but_slow_change_adds_up() {
         let mut gate = Gate::default();
-        let admitted = [(100, 20), (130, 50), (100, 28), (100, 36)]
+        let admitted = [(140, 20), (170, 50), (140, 28), (140, 36)]
             .map(|(wall, figure)| gate.admits([view(8, wall, figure)].iter()));
         assert_eq!(admitted, [true, false, false, true]);
     }

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::clip::Clip;
 use super::detailer::Detailer;
 use super::sample::Sample;
-use crate::config::{CaptionerName, ModelConfig, TranslatorChoice};
-use crate::engine::Value;
+use crate::config::{CaptionerName, Device, ModelConfig, TranslatorChoice};
+use crate::engine::{Precision, Value, gpu};
 use crate::event::Body;
 use crate::store::{Role, Store};
 use crate::sync::lock;
@@ -24,12 +24,13 @@ pub struct Models {
     /// Loaded only when `chosen` calls for it.
     pub detailer: Option<Detailer>,
     chosen: CaptionerName,
+    pub precision: Precision,
     pub shows_roles: bool,
 }
 
 impl Models {
     pub fn load(config: &ModelConfig) -> Result<Self> {
-        let (store, precision) = (Store::new(config.folder.as_deref()), config.precision);
+        let (store, precision) = (Store::new(config.folder.as_deref()), choose_precision(config)?);
         // First and alone: converting it needs more memory than anything else.
         let detailer = (config.captioner != CaptionerName::R3).then(|| -> Result<_> {
             let model = store.load(config.smolvlm, |file| SmolVlm::load(file, precision))?;
@@ -37,14 +38,17 @@ impl Models {
         });
         let detailer = detailer.transpose()?;
         let captioner = || store.load(Role::Captioner, |file| Captioner::load(file, precision));
-        let (detector, (captioner, translator)) =
-            rayon::join(|| load_detector(config), || rayon::join(captioner, || load_translator(config)));
+        let (detector, (captioner, translator)) = rayon::join(
+            || detector_in(precision, config),
+            || rayon::join(captioner, || translator_in(precision, config)),
+        );
         Ok(Self {
             detector: detector?,
             captioner: captioner?,
             translator: translator?,
             detailer,
             chosen: config.captioner,
+            precision,
             shows_roles: false,
         })
     }
@@ -101,18 +105,39 @@ impl Models {
     }
 }
 
-pub fn load_detector(config: &ModelConfig) -> Result<Detector> {
-    match &config.onnx_detector {
-        Some(path) => Detector::load_onnx(path),
-        None => {
-            Store::new(config.folder.as_deref()).load(Role::Detector, |file| Detector::load(file, config.precision))
-        }
+/// Starts the GPU, if it is wanted and usable.
+fn choose_precision(config: &ModelConfig) -> Result<Precision> {
+    let started = match config.device {
+        Some(Device::Cpu) => return Ok(config.precision),
+        Some(Device::Cuda) => Ok(gpu::start().context("cannot use the GPU (--device cpu does without it)")?),
+        Some(Device::Auto) | None => gpu::start_and_try(),
+    };
+    match &started {
+        Ok(name) => log::info!("using {name}"),
+        Err(error) if error.is::<gpu::NoGpu>() && config.device.is_none() => log::debug!("using the CPU: {error}"),
+        Err(error) => log::warn!("using the CPU: {error:#}"),
     }
+    Ok(started.map_or(config.precision, |_| Precision::Cuda))
+}
+
+pub fn load_detector(config: &ModelConfig) -> Result<Detector> {
+    detector_in(choose_precision(config)?, config)
 }
 
 pub fn load_translator(config: &ModelConfig) -> Result<Translator> {
+    translator_in(choose_precision(config)?, config)
+}
+
+pub(super) fn detector_in(precision: Precision, config: &ModelConfig) -> Result<Detector> {
+    match &config.onnx_detector {
+        Some(path) => Detector::load_onnx(path),
+        None => Store::new(config.folder.as_deref()).load(Role::Detector, |file| Detector::load(file, precision)),
+    }
+}
+
+pub(super) fn translator_in(precision: Precision, config: &ModelConfig) -> Result<Translator> {
     let glossary = config.glossary.as_deref().map(GlossaryFile::open).transpose()?.unwrap_or_default();
-    let (store, build) = (Store::new(config.folder.as_deref()), |file: &_| Translator::load(file, config.precision));
+    let (store, build) = (Store::new(config.folder.as_deref()), |file: &_| Translator::load(file, precision));
     let mut translator = match &config.translator {
         TranslatorChoice::Named(role) => store.load(*role, build)?,
         TranslatorChoice::Folder(folder) => store.load_translator_from(folder, build)?,

@@ -10,7 +10,7 @@ use super::Models;
 use super::view::View;
 use crate::config::Framing;
 use crate::desk::Snapshot;
-use crate::source::{Encoding, Frame};
+use crate::source::Frame;
 use crate::vision::{Object, Resizer};
 
 const MOST_SNAPSHOT_SIDE_PX: u32 = 800;
@@ -38,26 +38,18 @@ impl<'a> Sampler<'a> {
     }
 
     pub fn sample(&mut self, frame: &Frame) -> Result<Sample> {
-        let orientation = self.framing.orientation;
+        let (whole, orientation) = (frame.to_rgb()?, self.framing.orientation);
+        let (width, height) = turned(whole.dimensions(), orientation);
+        // Turning the small copy costs less.
+        let size = turned(self.models.detector.input_size((width, height)), orientation);
+        let scaled = upright(self.resizer.stretch(&whole, size)?, orientation);
         let side_px = self.models.detailer.as_ref().map(|detailer| detailer.model.tower.side_px);
-        let wanted = |size| turned(self.models.detector.input_size(turned(size, orientation)), orientation);
-        let (size, scaled, whole) = match frame.encoding {
-            Encoding::Raw(layout) => {
-                let whole = side_px.is_some().then(|| frame.to_rgb()).transpose()?;
-                (layout.size(), layout.to_rgb(frame.data, wanted(layout.size()))?, whole)
-            }
-            Encoding::Compressed(_) => {
-                let whole = frame.to_rgb()?;
-                (whole.dimensions(), self.resizer.stretch(&whole, wanted(whole.dimensions()))?, Some(whole))
-            }
-        };
-        let (scaled, (width, height)) = (upright(scaled, orientation), turned(size, orientation));
         let view = View::of(&scaled).within(&self.framing.zones);
-        let for_smolvlm = |(whole, side_px)| self.for_smolvlm(&brightened(whole, view.gain), side_px);
+        let for_smolvlm = |side_px| self.for_smolvlm(&brightened(whole, view.gain), side_px);
         Ok(Sample {
             for_detector: brightened(scaled, view.gain),
             aspect: width as f32 / height as f32,
-            for_smolvlm: whole.zip(side_px).map(for_smolvlm).transpose()?,
+            for_smolvlm: side_px.map(for_smolvlm).transpose()?,
             view,
             detections: Mutex::default(),
         })
@@ -80,19 +72,11 @@ impl<'a> Sampler<'a> {
 /// A small copy of the frame for people, made only when it is called.
 pub fn snapshot(frame: &Frame, orientation: Orientation) -> Snapshot {
     let (time, data, encoding) = (frame.time, frame.data.to_vec(), frame.encoding);
-    let fitted = |(width, height): (u32, u32)| {
-        let shrunk = |side: u32| (side * MOST_SNAPSHOT_SIDE_PX / width.max(height)).clamp(1, side);
-        (shrunk(width), shrunk(height))
-    };
     Box::new(move || {
-        let picture = match encoding {
-            Encoding::Raw(layout) => layout.to_rgb(&data, fitted(layout.size()))?,
-            Encoding::Compressed(_) => {
-                let whole = Frame { time, data: &data, encoding }.to_rgb()?;
-                Resizer::default().stretch(&whole, fitted(whole.dimensions()))?
-            }
-        };
-        Ok(upright(picture, orientation))
+        let whole = Frame { time, data: &data, encoding }.to_rgb()?;
+        let (width, height) = whole.dimensions();
+        let shrunk = |side: u32| (side * MOST_SNAPSHOT_SIDE_PX / width.max(height)).clamp(1, side);
+        Ok(upright(Resizer::default().stretch(&whole, (shrunk(width), shrunk(height)))?, orientation))
     })
 }
 

@@ -7,8 +7,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbImage};
 
+use super::mjpeg;
 use super::planes::{self, Plane, Yuv};
-use super::{mjpeg, scaler};
 
 pub const FRAME_RATES_HZ: RangeInclusive<f64> = 0.0001..=10_000.0;
 pub const MOST_SIDE_PX: u64 = 16_384;
@@ -102,20 +102,12 @@ impl Layout {
         }
     }
 
-    pub fn size(&self) -> (u32, u32) {
-        (self.width as u32, self.height as u32)
-    }
-
-    /// The frame in `data`, stretched to `size`.
-    pub fn to_rgb(self, data: &[u8], size: (u32, u32)) -> Result<RgbImage> {
+    fn to_rgb(self, data: &[u8]) -> Result<RgbImage> {
         ensure!(data.len() >= self.frame_bytes(), "a frame has {} of its {} bytes", data.len(), self.frame_bytes());
-        let mut picture = RgbImage::new(size.0, size.1);
+        let mut picture = RgbImage::new(self.width as u32, self.height as u32);
         let is_yuv = !matches!(self.format, PixelFormat::Rgb | PixelFormat::Bgr | PixelFormat::Grey);
         let yuv = is_yuv.then_some(if self.full_range { Yuv::FULL_RANGE } else { Yuv::VIDEO_RANGE });
-        match size == self.size() {
-            true => planes::to_rgb(self.planes(), yuv, data, &mut picture),
-            false => scaler::scale(self.planes(), yuv, data, (self.width, self.height), &mut picture),
-        }
+        planes::to_rgb(self.planes(), yuv, data, &mut picture);
         Ok(picture)
     }
 }
@@ -133,7 +125,7 @@ fn check_size(width: u64, height: u64) -> Result<()> {
 impl Frame<'_> {
     pub fn to_rgb(&self) -> Result<RgbImage> {
         match self.encoding {
-            Encoding::Raw(layout) => layout.to_rgb(self.data, layout.size()),
+            Encoding::Raw(layout) => layout.to_rgb(self.data),
             Encoding::Compressed(format) => decode(self.data, format),
         }
     }

@@ -9,7 +9,6 @@ mod mjpeg;
 mod photo;
 mod planes;
 mod playback;
-mod scaler;
 mod y4m;
 
 pub use camera::{CameraFacts, camera_format_names, examine_camera};

@@ -23,7 +23,7 @@ impl Yuv {
     pub const VIDEO_RANGE: Self = Self([16, 298, 409, -100, -208, 516]);
 
     #[inline(always)]
-    pub fn to_rgb(self, [y, u, v]: [u8; 3]) -> [u8; 3] {
+    fn to_rgb(self, [y, u, v]: [u8; 3]) -> [u8; 3] {
         let [black, gain, red_v, green_u, green_v, blue_u] = self.0;
         let (y, u, v) = (gain * (i32::from(y) - black) + 128, i32::from(u) - 128, i32::from(v) - 128);
         let byte = |chroma: i32| ((y + chroma) >> 8).clamp(0, 255) as u8;
@@ -38,7 +38,7 @@ impl Plane {
 
     /// Writes a sample for each pixel of row `y`.
     #[inline(always)]
-    pub fn spread(self, data: &[u8], y: usize, row: &mut [u8]) {
+    fn spread(self, data: &[u8], y: usize, row: &mut [u8]) {
         let samples = &data[self.offset(0, y)..];
         let done = match (self.step_bytes, self.shifts.0) {
             (1, 0) => spread::<1, 1>(samples, row),

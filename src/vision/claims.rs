@@ -48,10 +48,13 @@ impl Meanings {
             // Of two wordings of the same claims, the likelier wins.
             gains.sum::<f32>() + 1e-3 * probability
         };
-        let floor = std::env::var("FLOOR").map_or(LEAST_SHARE, |f| f.parse().unwrap());
-        let candidates = weighed.iter().enumerate().filter(|(_, (_, probability))| *probability >= floor * total);
-        let (best, _) =
-            candidates.map(|(index, sentence)| (index, worth(sentence))).max_by(|a, b| a.1.total_cmp(&b.1))?;
+        let is_sound = |&index: &usize| {
+            let starts_again =
+                sentences[index].tokens.iter().skip(1).any(|&id| words[id].starts_with(char::is_uppercase));
+            weighed[index].1 >= LEAST_SHARE * total && !starts_again
+        };
+        let worths = (0..sentences.len()).filter(is_sound).map(|index| (index, worth(&weighed[index])));
+        let (best, _) = worths.max_by(|a, b| a.1.total_cmp(&b.1))?;
         Some((&sentences[best], support(&weighed[best].0).min(1.0)))
     }
 }
@@ -62,7 +65,9 @@ mod tests {
     use crate::vision::classes;
 
     fn words() -> Vec<String> {
-        ["person", "sitting", "standing", "lying", "kitchen", "bathroom", "indoors", "cup"].map(String::from).to_vec()
+        ["person", "sitting", "standing", "lying", "kitchen", "bathroom", "indoors", "cup", "The"]
+            .map(String::from)
+            .to_vec()
     }
 
     fn meanings() -> Meanings {
@@ -97,6 +102,15 @@ mod tests {
     }
 
     #[test]
+    fn a_broken_sentence_does_not_win_by_claiming_little() {
+        assert_eq!(
+            choose(&[("person standing", 0.35), ("person lying", 0.3), ("person sitting", 0.3), ("person", 0.001)]).0,
+            "person standing"
+        );
+        assert_eq!(choose(&[("person The indoors", 0.6), ("person lying", 0.3)]).0, "person lying");
+    }
+
+    #[test]
     fn a_likely_detail_is_kept() {
         assert_eq!(choose(&[("person", 0.3), ("person lying kitchen", 0.6)]), ("person lying kitchen".into(), 60.0));
     }
@@ -105,6 +119,6 @@ mod tests {
     fn only_a_class_that_was_not_seen_is_penalised() {
         let class = classes::by_label("person").unwrap();
         let person = Object { class, score: 1.0, rect: [0.5; 4].into(), earlier: None, appearance: vec![] };
-        assert_eq!(meanings().penalties(&words(), &[person]), [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, UNSEEN_PENALTY]);
+        assert_eq!(meanings().penalties(&words(), &[person]), [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, UNSEEN_PENALTY, 0.0]);
     }
 }

@@ -7,7 +7,9 @@ use image::RgbImage;
 use serde::Deserialize;
 
 use super::Rect;
-use crate::engine::{Activation, Block, Builder, Conv, Graph, ModelFile, Precision, Value, Wire, floats, value};
+use crate::engine::{
+    Activation, Block, Builder, Conv, Graph, ModelFile, Precision, Value, Weights, Wire, floats, value,
+};
 
 const BACKBONE_STRIDE_PX: u32 = 32;
 
@@ -42,7 +44,7 @@ pub struct Answers {
     pub box_logits: Value,
     pub vectors: Value,
     /// `[1, row, column, channel]`.
-    grid: Value,
+    pub grid: Value,
     /// The grid pooled over the whole picture.
     place: Vec<f32>,
 }
@@ -78,10 +80,13 @@ pub struct Detr {
 
 impl Detr {
     pub fn load(file: &ModelFile, precision: Precision) -> Result<Self> {
-        let config: DetrConfig = file.config("detr")?;
+        Self::new(file, file.config("detr")?, precision)
+    }
+
+    pub fn new(weights: &dyn Weights, config: DetrConfig, precision: Precision) -> Result<Self> {
         ensure!(config.long_side_px <= 2048, "its input is over 2048 pixels long");
-        let backbone = backbone(Builder::new(file, precision), &config)?;
-        Ok(Self { backbone, transformer: transformer(Builder::new(file, precision), &config)?, config })
+        let backbone = backbone(Builder::new(weights, precision), &config)?;
+        Ok(Self { backbone, transformer: transformer(Builder::new(weights, precision), &config)?, config })
     }
 
     pub fn run(&self, picture: &RgbImage) -> Result<Answers> {

@@ -166,7 +166,7 @@ fn a_notice_holds_the_display_and_is_spoken_first_until_it_expires_and_the_gloss
 #[test]
 fn a_slow_voice_skips_to_the_newest_caption() {
     let home = Home::new();
-    home.film("film.y4m", 4, &[("cat", 2), ("coffee", 2), ("astronaut", 2)]);
+    home.film("film.y4m", 8, &[("cat", 2), ("coffee", 2), ("astronaut", 2)]);
     // It finishes its first sentence only once the last caption has been printed.
     let player = "sh -c 'until [ -e printed ]; do sleep 0.1; done'";
     let mut jhalak = home.run(&[

@@ -56,30 +56,6 @@ fn every_camera_format_matches_ffmpeg_with_and_without_padded_rows() {
 }
 
 #[test]
-fn a_frame_scaled_in_its_own_format_matches_one_converted_and_then_resized() {
-    let home = Home::new();
-    let formats = [
-        ("yuyv422", PixelFormat::Yuyv),
-        ("uyvy422", PixelFormat::Uyvy),
-        ("nv12", PixelFormat::Nv12),
-        ("yuv420p", PixelFormat::Planar { across: 2, down: 2 }),
-        ("bgr24", PixelFormat::Bgr),
-        ("gray", PixelFormat::Grey),
-    ];
-    for ((name, format), (width, height)) in formats.into_iter().flat_map(|f| [(f, (640, 480)), (f, (66, 3))]) {
-        let size = format!("{width}x{height}");
-        home.ffmpeg(&["-i", &sample("coffee"), "-s", &size, "-f", "rawvideo", "-pix_fmt", name, "raw"]);
-        let (layout, data) = (Layout::new(format, (width, height), 0, false).unwrap(), home.read("raw"));
-        let whole = decode(&data, Encoding::Raw(layout)).unwrap();
-        for size in [(384, 288), (32, 32), (700, 1)] {
-            let expected = jhalak::vision::Resizer::default().stretch(&whole, size).unwrap();
-            let difference = mean_difference(&layout.to_rgb(&data, size).unwrap(), &expected);
-            assert!(difference < 0.7, "{name} {width} {size:?}: {difference}");
-        }
-    }
-}
-
-#[test]
 fn y4m_of_odd_size_matches_ffmpeg_in_each_colour_format() {
     let home = Home::new();
     for format in ["yuv420p", "yuvj420p", "yuv422p", "yuv444p", "gray"] {

@@ -13,10 +13,11 @@ mod detailed;
 mod download;
 mod frames;
 mod glossary;
+#[cfg(feature = "cuda-12")]
+mod gpu;
 mod http;
 mod interests;
 mod kiosk;
-mod made_up;
 mod mqtt;
 mod onnx;
 mod outbox;

@@ -1,10 +1,12 @@
 //! The measurements behind `jhalak bench`.
 
+mod check;
 mod film;
 mod live;
 mod stages;
 mod usage;
 
+pub use check::{Checked, check_gpu};
 pub use live::{Live, watch_live};
 pub use stages::{Stages, time_stages};
 pub use usage::peak_memory_bytes;

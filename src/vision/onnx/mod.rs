@@ -63,7 +63,12 @@ impl OnnxDetector {
         };
         let labelled = labels.map_or("no labels".into(), |labels| format!("{} labels", labels.len()));
         ensure!(classes.len() == count, "{found}, which makes {count} classes, and it has {labelled}");
-        Ok(Self { input_size: (*width as u32, *height as u32), style, classes, graph: Graph::new(model, Vec::new())? })
+        Ok(Self {
+            input_size: (*width as u32, *height as u32),
+            style,
+            classes,
+            graph: Graph::new(model, Vec::new(), false)?,
+        })
     }
 
     pub fn labels(&self) -> impl Iterator<Item = &'static str> {

@@ -20,6 +20,7 @@ from .search import Hypothesis, explore
 from .vision import ASPECT
 
 BEAM_WIDTH, NEGLIGIBLE_NATS, UNSEEN_PENALTY = 12, 6.0, 4.0
+LEAST_SHARE = 0.01
 MOST_TOKENS = 64
 MEMORY_PARTS = 4
 
@@ -154,5 +155,7 @@ class Captioner:
             for claim in set().union(*claims)
         }
         gains = [sum(beliefs[claim] - self.meanings["least_belief"] for claim in made) for made in claims]
-        best = max(range(len(sentences)), key=lambda index: gains[index] + 1e-3 * odds[index])
+        likely = [index for index, p in enumerate(odds) if p >= LEAST_SHARE * sum(odds)]
+        sound = [index for index in likely if not any(word[0].isupper() for word in worded[index][1:])]
+        best = max(sound, key=lambda index: gains[index] + 1e-3 * odds[index])
         return " ".join(worded[best]).replace(" .", ".").replace(" ,", ",")
