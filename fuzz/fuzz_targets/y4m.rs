@@ -1,7 +1,7 @@
 #![no_main]
 
-use jhalak_fuzz::source::y4m::Y4m;
 use jhalak_fuzz::source::Source;
+use jhalak_fuzz::source::y4m::Y4m;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let Ok(mut source) = Y4m::open(data) else { return };

@@ -7,7 +7,6 @@ use tract_core::internal::*;
 use tract_core::ops::konst::Const;
 use tract_core::ops::source::TypedSource;
 use tract_gpu::fact::DeviceTypedFactExt;
-use tract_gpu::sync::DeviceSync;
 use tract_gpu::tensor::{DeviceTensor, LazyHostStorage};
 
 use super::NoGpu;
@@ -68,7 +67,9 @@ impl Plan {
         let model = model.into_decluttered()?;
         let plan = on_gpu(|| runtime.prepare(model))?;
         let runs_on_cpu = |node: &&TypedNode| {
-            let only_moves_data = node.op_is::<TypedSource>() || node.op_is::<Const>() || node.op_is::<DeviceSync>();
+            // By name, because a transfer may be wrapped in a fused change of axes.
+            let is_transfer = node.op.name().starts_with("DeviceSync");
+            let only_moves_data = node.op_is::<TypedSource>() || node.op_is::<Const>() || is_transfer;
             !only_moves_data && node.outputs.iter().any(|output| output.fact.as_device_fact().is_none())
         };
         let nodes = plan.typed_model().into_iter().flat_map(|model| model.nodes());

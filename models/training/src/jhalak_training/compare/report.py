@@ -45,7 +45,16 @@ def take_turns(jhalak: Path, folder: Path, threads: int, turns: int) -> dict[str
     header = f"YUV4MPEG2 W{FRAME_SIZE_PX[0]} H{FRAME_SIZE_PX[1]} F{CLIP_FRAMES}:{CLIP_SECONDS} C420\n"
     clip.write_bytes(header.encode() + b"".join(b"FRAME\n" + frame.tobytes() for frame in frames))
     peer = Peer(Runtime(folder, threads))
-    command = [jhalak, "bench", clip, "--json", "--captioner=r3", "--device=cpu", f"--threads={threads}", f"--runs={RUNS_A_TURN}"]
+    command = [
+        jhalak,
+        "bench",
+        clip,
+        "--json",
+        "--captioner=r3",
+        "--device=cpu",
+        f"--threads={threads}",
+        f"--runs={RUNS_A_TURN}",
+    ]
     rounds: list[dict[str, Times]] = []
     for _ in range(turns):
         ours: dict[str, Any] = json.loads(subprocess.check_output(command))  # type: ignore[arg-type]
