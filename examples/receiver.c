@@ -3,7 +3,9 @@
  * The first half needs no heap and no operating system: call receive() with each byte from the UART. The second half
  * runs it on a computer, and is the part to replace:
  *
- *   cc -o receiver receiver.c && ./receiver ["text to translate"] <>/dev/ttyUSB0
+ *   cc -o receiver receiver.c
+ *   stty -F /dev/ttyUSB0 115200 raw -echo
+ *   ./receiver ["text to translate" | ""] <>/dev/ttyUSB0
  */
 
 #include <stddef.h>

@@ -1,5 +1,7 @@
 //! Events: the only thing a sink knows. docs/events.md is their reference.
 
+use std::time::Instant;
+
 use serde::Serialize;
 
 pub const SCHEMA: u32 = 1;
@@ -23,6 +25,14 @@ pub struct Event {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
     pub warnings: Vec<String>,
+    /// A detailed caption of a moment that later news has overtaken. It is no longer what the camera sees.
+    #[serde(skip)]
+    pub is_overtaken: bool,
+    /// The last caption no longer holds, and none follows: its subjects have left, or we are paused.
+    #[serde(skip)]
+    pub ends_caption: bool,
+    #[serde(skip)]
+    pub made_at: Instant,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -71,6 +81,11 @@ pub struct WordRoles {
 }
 
 impl Event {
+    /// The English and Hindi, for an output that shows only the present. Both are empty when a caption ends.
+    pub fn present_sentences(&self) -> Option<(&str, &str)> {
+        self.body.sentences().filter(|_| !self.is_overtaken).or(self.ends_caption.then_some(("", "")))
+    }
+
     /// The event as one line of JSON, without the line ending.
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).expect("an event has only string keys")
@@ -103,7 +118,7 @@ impl Body {
         match self {
             Self::Objects { .. } => None,
             Self::Caption { en, hi, .. } => Some((en, hi)),
-            Self::Status { state: State::Ok } => Some(("The camera can see again.", "कैमरा फिर से देख पा रहा है।")),
+            Self::Status { state: State::Ok } => Some(("The camera can see.", "कैमरा देख पा रहा है।")),
             Self::Status { state: State::CannotSee } => Some(("The camera cannot see.", "कैमरा कुछ देख नहीं पा रहा है।")),
             Self::Status { state: State::CameraLost } => Some(("The camera is lost.", "कैमरे से संपर्क टूट गया है।")),
         }

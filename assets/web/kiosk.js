@@ -33,8 +33,8 @@ function draw() {
   setPair($("#veil"), STATES[now]);
   $("#veil").hidden = now === "ok";
   $("#describe").disabled = now !== "ok";
-  $("#notice").hidden = !notice;
-  setPair($("#notice p"), notice ? [notice.hi, notice.en] : ["", ""]);
+  $("#notice").hidden = $("#dialog-notice").hidden = !notice;
+  for (const place of ["#notice p", "#dialog-notice"]) setPair($(place), notice ? [notice.hi, notice.en] : ["", ""]);
   setPair($("#caption"), caption ? [caption.hi, caption.en] : now === "ok" ? WATCHING : ["", ""]);
   $("#caption").classList.toggle("waiting", !caption);
   setPair($("#sound"), hasSound() ? ["आवाज़ बंद करें", "Turn sound off"] : ["आवाज़ चालू करें", "Turn sound on"]);
@@ -48,6 +48,7 @@ function fit() {
   const main = $("main");
   for (let scale = 1; scale > 0.25; scale *= 0.92) {
     main.style.setProperty("--scale", scale);
+    main.classList.toggle("crowded", scale < 0.7);
     if (main.scrollHeight <= main.clientHeight) break;
   }
   const bottom = $("#recent").getBoundingClientRect().bottom;
@@ -61,10 +62,16 @@ function receive(next) {
   const isNew = caption && (caption.id !== earlier.captions[0]?.id || caption.hi !== earlier.captions[0].hi);
   const notices = view.notices.filter(({ number }) => !earlier.notices.some((notice) => notice.number === number));
   if (notices.length) noticeTurn = view.notices.length - 1;
+  // A screen reader hears each once, not at every turn. An open dialog silences all that is outside it.
+  for (const announcer of document.querySelectorAll(".announcer")) {
+    if (notices.length || !view.notices.length) announcer.replaceChildren(...notices.map(({ hi, en }) => pair("p", [hi, en])));
+  }
+  const isWithdrawn = (number) => !view.notices.some((notice) => notice.number === number);
+  speech.drop(({ kind, number }) => (kind === "notice" ? isWithdrawn(number) : kind === "caption" && !caption));
   if (isNew) $("#describe").ariaBusy = "false";
   draw();
   if (!hasSound()) return;
-  for (const notice of notices) speech.notice(notice.hi);
+  for (const notice of notices) speech.notice(notice);
   if (isNew && !$("#translator").open) speech.caption(caption.hi);
 }
 
@@ -97,13 +104,17 @@ $("#describe").onclick = ({ currentTarget: button }) => {
 
 $("#again").onclick = () => {
   if (view.speaks && !hasSound()) return post("/api/say-again").catch(() => {});
-  const sentences = view.notices.length ? view.notices : view.captions.slice(0, 1);
-  speech.now(...sentences.map(({ hi }) => hi));
+  if (view.notices.length) {
+    speech.drop(() => true);
+    view.notices.forEach(speech.notice);
+  } else {
+    speech.ask(currentCaption()?.hi ?? (state() === "ok" ? WATCHING : STATES[state()])[0]);
+  }
 };
 
 $("#sound").onclick = () => {
   localStorage.sound = hasSound() ? "off" : "on";
-  speech.hush();
+  speech.drop(() => true);
   draw();
 };
 

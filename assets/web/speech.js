@@ -1,62 +1,59 @@
-// Says one thing at a time: notices first, and of the captions only the newest.
+// Says one thing at a time: what a visitor asked for, then notices, and of the captions only the newest.
 
 import { post } from "./common.js";
 
+const KINDS = ["asked", "notice", "caption"];
 const STALE_MS = 10_000;
 
 const audio = new Audio();
-const urgent = [];
-let caption = null;
-let isSpeaking = false;
+let waiting = [];
+/** Being fetched or played. */
+let current = null;
 
 export const speech = {
   /** Called when something that the visitor asked to hear cannot be spoken. */
   onFailure() {},
 
-  notice(hindi) {
-    urgent.push({ hindi });
-    work();
+  notice({ hi, number }) {
+    add({ kind: "notice", hindi: hi, number });
   },
 
   caption(hindi) {
-    caption = { hindi, expires: performance.now() + STALE_MS };
-    work();
+    waiting = waiting.filter(({ kind }) => kind !== "caption");
+    add({ kind: "caption", hindi, expires: performance.now() + STALE_MS });
   },
 
-  /** For a button: cuts off whatever is being said. */
-  now(...sentences) {
-    this.hush();
-    urgent.push(...sentences.map((hindi) => ({ hindi, wasAsked: true })));
-    work();
+  /** For a button. It cuts off anything but a notice. */
+  ask(...sentences) {
+    this.drop(({ kind }) => kind !== "notice");
+    for (const hindi of sentences) add({ kind: "asked", hindi });
   },
 
-  hush() {
-    urgent.length = 0;
-    caption = null;
+  drop(isUnwanted) {
+    waiting = waiting.filter((sentence) => !isUnwanted(sentence));
+    if (!current || !isUnwanted(current)) return;
+    current.isDropped = true;
     audio.pause();
   },
 };
 
-async function work() {
-  if (isSpeaking) return;
-  isSpeaking = true;
-  for (let next; (next = urgent.shift() ?? takeCaption()); ) {
+async function add(sentence) {
+  waiting.push(sentence);
+  waiting.sort((a, b) => KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind));
+  if (current) return;
+  while ((current = waiting.shift())) {
+    if (current.expires < performance.now()) continue;
     // Browsers also refuse to play until the page has been touched.
-    await say(next.hindi).catch((error) => next.wasAsked && error.name !== "AbortError" && speech.onFailure());
+    await say(current).catch(() => current.kind === "asked" && !current.isDropped && speech.onFailure());
   }
-  isSpeaking = false;
 }
 
-function takeCaption() {
-  const taken = caption;
-  caption = null;
-  return taken?.expires > performance.now() ? taken : null;
-}
-
-async function say(hindi) {
-  const response = await post("/api/speech", { hi: hindi });
+async function say(sentence) {
+  const response = await post("/api/speech", { hi: sentence.hindi });
   if (!response.ok) throw new Error("there is no speech");
-  audio.src = URL.createObjectURL(await response.blob());
+  const sound = await response.blob();
+  if (sentence.isDropped) return;
+  audio.src = URL.createObjectURL(sound);
   try {
     await audio.play();
     document.body.dataset.speaking = "";

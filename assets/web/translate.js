@@ -35,7 +35,7 @@ function inPlainWords(warning) {
 function clear() {
   turn += 1;
   form.reset();
-  if (hindi.textContent) speech.hush();
+  speech.drop(({ kind }) => kind === "asked");
   show("", []);
 }
 
@@ -67,6 +67,9 @@ field.onkeydown = (event) => {
   form.requestSubmit();
 };
 
+// Clearing a field leaves its undo history, from which the next visitor could bring the text back.
+addEventListener("beforeinput", (event) => event.inputType.startsWith("history") && event.preventDefault());
+
 // Hindi beside English that has since changed would mislead.
 field.oninput = () => {
   turn += 1;
@@ -84,7 +87,7 @@ $("#clear").onclick = () => {
   clear();
   field.focus();
 };
-$("#listen").onclick = () => speech.now(hindi.textContent);
+$("#listen").onclick = () => speech.ask(hindi.textContent);
 addEventListener("pagehide", clear);
 addKeyboard($("#keyboard"), field);
 

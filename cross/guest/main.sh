@@ -94,7 +94,7 @@ faults() {
     losses=0
     is_lost() { expect events camera_lost $((losses += 1)); }
     is_back() {
-        expect events '"state":"ok"' $losses
+        expect events '"state":"ok"' $((losses + 1))
         echo "ok: $1"
     }
     held() { echo "$(ls -l /proc/$jhalak/fd | grep -c /dev/video) $(grep -c /dev/video /proc/$jhalak/maps)"; }

@@ -37,10 +37,10 @@ pub struct InterestOptions {
     /// Mirror the picture, after turning it
     #[arg(long)]
     flip: Option<Flip>,
-    /// Look only inside this box, whose edges run from 0 to 1; may be repeated
+    /// Report only what is inside this box, whose edges run from 0 to 1; may be repeated
     #[arg(long, value_name = "LEFT,TOP,RIGHT,BOTTOM")]
     watch: Vec<Zone>,
-    /// Never look inside this box; may be repeated
+    /// Report nothing inside this box; may be repeated
     #[arg(long, value_name = "LEFT,TOP,RIGHT,BOTTOM")]
     ignore: Vec<Zone>,
     /// Report only these objects, and speak only while one is in view
@@ -90,6 +90,13 @@ impl From<InterestOptions> for Interests {
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Zone([f32; 4]);
 
+impl Zone {
+    fn holds(self, x: f32, y: f32) -> bool {
+        let [left, top, right, bottom] = self.0;
+        (left..=right).contains(&x) && (top..=bottom).contains(&y)
+    }
+}
+
 impl FromStr for Zone {
     type Err = anyhow::Error;
 
@@ -114,9 +121,15 @@ impl Zones {
         self.watched.is_empty() && self.ignored.is_empty()
     }
 
+    /// Whether any of a small box may matter, however thin a watched zone is.
+    pub fn touch(&self, [left, top, right, bottom]: [f32; 4]) -> bool {
+        let overlaps = |Zone(zone): &Zone| zone[0] < right && left < zone[2] && zone[1] < bottom && top < zone[3];
+        let is_ignored = self.ignored.iter().any(|zone| zone.holds((left + right) / 2.0, (top + bottom) / 2.0));
+        (self.watched.is_empty() || self.watched.iter().any(overlaps)) && !is_ignored
+    }
+
     pub fn include(&self, x: f32, y: f32) -> bool {
-        let holds =
-            |&Zone([left, top, right, bottom]): &Zone| (left..=right).contains(&x) && (top..=bottom).contains(&y);
+        let holds = |zone: &Zone| zone.holds(x, y);
         (self.watched.is_empty() || self.watched.iter().any(holds)) && !self.ignored.iter().any(holds)
     }
 }

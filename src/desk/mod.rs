@@ -67,6 +67,8 @@ pub struct Desk {
     pub snapshot_wanted: Flag,
     pub snapshots: Tray<Snapshot, 1>,
     pub jobs: Tray<Job, WAITING_JOBS>,
+    /// Apart, so that visitors cannot crowd staff out.
+    pub notice_jobs: Tray<Job, WAITING_JOBS>,
     pub notices: Notices,
     readings: Mutex<Readings>,
 }
@@ -75,7 +77,9 @@ impl Desk {
     /// Never waits: with the tray full, the result is `Busy`.
     pub fn submit<T>(&self, job: impl FnOnce(Sender<Result<T>>) -> Job) -> Pending<T> {
         let (reply, pending) = flume::bounded(1);
-        if !self.jobs.offer(job(reply.clone())) {
+        let job = job(reply.clone());
+        let tray = if matches!(job, Job::Post(..)) { &self.notice_jobs } else { &self.jobs };
+        if !tray.offer(job) {
             reply.send(Err(Busy.into())).ok();
         }
         pending

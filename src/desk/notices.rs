@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::sync::lock;
 
 const MOST_STANDING: usize = 8;
-const MOST_TEXT_BYTES: usize = 500;
+const MOST_TEXT_BYTES: usize = 300;
 const DEFAULT_LIFE_S: f64 = 300.0;
 const LONGEST_LIFE_S: f64 = 86_400.0;
 

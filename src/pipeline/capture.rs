@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow};
 use image::metadata::Orientation;
 
-use super::clip::{Clip, read_clips};
+use super::clip::{CLIP_LENGTH, Clip, read_clips};
 use super::queue::{Pushed, Queue};
 use super::sample::{Sample, Sampler, snapshot};
 use crate::clock::{Backoff, Clock};
@@ -55,6 +55,10 @@ pub fn capture(feed: Feed, sampler: &mut Sampler, queue: &Queue<Footage>, pulse:
                 sampler,
                 preview,
                 |clip| {
+                    // A camera that fails again within a clip was never back.
+                    if announced.is_some() && clip.end - clip.start < CLIP_LENGTH {
+                        return true;
+                    }
                     (filmed_until, announced) = (clip.end, None);
                     queue.push(Footage::Whole(clip, Instant::now())) != Pushed::Closed
                 },

@@ -21,8 +21,10 @@ impl Clerk<'_> {
     /// `between_jobs` is called at least ten times a second while there are none.
     pub fn serve(&self, closing: &Stop, mut between_jobs: impl FnMut()) {
         while !closing.is_requested() {
-            // Whoever asked may have gone.
-            match self.desk.jobs.receiver.recv_timeout(STOP_CHECK_INTERVAL) {
+            let notice = self.desk.notice_jobs.receiver.try_recv();
+            match notice.or_else(|_| self.desk.jobs.receiver.recv_timeout(STOP_CHECK_INTERVAL)) {
+                // Whoever asked has gone.
+                Ok(Job::Translate(_, reply)) if reply.is_disconnected() => {}
                 Ok(Job::Translate(question, reply)) => drop(reply.send(self.translate(question))),
                 Ok(Job::Post(posting, reply)) => drop(reply.send(self.post(&posting))),
                 Ok(Job::Describe(photo, reply)) => {

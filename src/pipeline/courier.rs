@@ -11,7 +11,7 @@ use flume::{Receiver, RecvTimeoutError};
 use crate::clock::Backoff;
 use crate::desk::Desk;
 use crate::event::Event;
-use crate::sink::{Failure, Sink};
+use crate::sink::{Ending, Failure, Sink};
 
 const IDLE_INTERVAL: Duration = Duration::from_millis(100);
 const FIRST_RETRY_DELAY: Duration = Duration::from_millis(200);
@@ -37,7 +37,7 @@ impl Courier {
         Self { sink, progress, desk: Arc::clone(desk), backoff: Backoff::new(FIRST_RETRY_DELAY, LONGEST_RETRY_DELAY) }
     }
 
-    pub fn deliver(mut self, events: &Receiver<Arc<Event>>, end: &OnceLock<Duration>) -> Result<()> {
+    pub fn deliver(mut self, events: &Receiver<Arc<Event>>, end: &OnceLock<Ending>) -> Result<()> {
         loop {
             if events.is_empty() && !events.is_disconnected() {
                 self.attempt(|sink| sink.idle())?;

@@ -9,6 +9,7 @@ use nix::unistd::{AccessFlags, access};
 
 use super::attention::Attention;
 use super::models::{detector_in, translator_in, verify_model};
+use super::stamper::check_state;
 use crate::clock::Stop;
 use crate::config::{CaptionerName, Device, ModelConfig, RunConfig, TranslatorChoice};
 use crate::engine::gpu;
@@ -151,6 +152,7 @@ fn state_folder(folder: &Path) -> Result<String> {
     let existing = folder.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(&folder);
     let writable = existing.is_dir() && access(existing, AccessFlags::W_OK).is_ok();
     ensure!(writable, "{} cannot be written; name another with --state-dir", folder.display());
+    check_state(&folder).with_context(|| folder.display().to_string())?;
     let disk = nix::sys::statvfs::statvfs(existing)?;
     let free_mb = (disk.blocks_available() as f64 * disk.fragment_size() as f64 / 1e6) as u64;
     ensure!(free_mb >= LEAST_FREE_MB, "{} has only {free_mb} MB free; make room for the outbox", folder.display());

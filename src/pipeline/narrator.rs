@@ -57,6 +57,11 @@ impl<'a> Narrator<'a> {
         Self { models, voice, desk, attention, details, scene: Scene::default(), state: State::Ok, now: Duration::ZERO }
     }
 
+    /// Makes the first view news, because the last run may have ended on `camera_lost`.
+    pub fn await_camera(&mut self) {
+        self.state = State::CameraLost;
+    }
+
     /// Runs the detector on a clip's middle frame while the rest is filmed, which halves the wait at its end.
     pub fn look_ahead(&self, first_half: &[Arc<Sample>]) -> Result<()> {
         let wanted =
@@ -76,6 +81,9 @@ impl<'a> Narrator<'a> {
             self.report(&moment, state, Vec::new())?;
         }
         if state != State::Ok || self.desk.paused.get() {
+            if state == State::Ok && self.scene.speech.has_sentence() {
+                self.voice.end_caption(&moment)?;
+            }
             self.forget_scene();
             return Ok(());
         }
@@ -95,7 +103,7 @@ impl<'a> Narrator<'a> {
 
     /// Between clips. With the camera lost none is coming, so "describe now" is answered here.
     pub fn wait(&mut self) -> Result<()> {
-        if self.state == State::CameraLost && self.desk.description_wanted.take() {
+        if self.state == State::CameraLost && !self.now.is_zero() && self.desk.description_wanted.take() {
             self.report(&self.voice.moment(self.now..self.now), self.state, Vec::new())?;
         }
         Ok(())
@@ -126,11 +134,15 @@ impl<'a> Narrator<'a> {
         let noticed = noticed.context("the detector failed")?;
         let objects: Objects = noticed.iter().filter(|object| attention.reports(object)).cloned().collect();
         self.desk.readings().objects = objects.iter().map(Object::tag).collect();
-        if speech.objects_are_news(&labels(&objects)) {
+        let (are_news, is_wanted) =
+            (speech.objects_are_news(&labels(&objects)), asked || !objects.is_empty() || !attention.is_choosy());
+        if !is_wanted && speech.has_sentence() {
+            speech.forget_sentence();
+            self.voice.end_caption(&moment)?;
+        } else if are_news {
             self.voice.say(&moment, tags(&objects), Vec::new())?;
         }
-        if objects.is_empty() && attention.is_choosy() && !asked {
-            speech.forget_sentence();
+        if !is_wanted {
             return Ok(false);
         }
         let caption = timed(self.desk, "captioner", || self.models.first_caption(clip, &noticed));

@@ -13,7 +13,7 @@ use super::queue::{Overflow, Pushed, Queue};
 use crate::clock::{STOP_CHECK_INTERVAL, Stop};
 use crate::desk::Desk;
 use crate::event::Event;
-use crate::sink::{Mqtt, Sink};
+use crate::sink::{Ending, Mqtt, Sink};
 
 /// Half an hour of a scene that changes with every clip.
 const QUEUED_EVENTS: usize = 2048;
@@ -42,7 +42,7 @@ pub struct Outlets {
     offered: u64,
     overflow: Overflow,
     desk: Arc<Desk>,
-    end: Arc<OnceLock<Duration>>,
+    end: Arc<OnceLock<Ending>>,
 }
 
 impl Outlets {
@@ -101,7 +101,7 @@ impl Outlets {
 
     /// Waits for each output for as long as it keeps delivering, giving up after `patience` without progress.
     /// After a stop it waits only briefly, and what is left over is no failure.
-    pub fn finish(self, end: Duration, patience: Duration) -> Result<()> {
+    pub fn finish(self, end: Ending, patience: Duration) -> Result<()> {
         self.end.set(end).ok();
         let mut waiter = Waiter { patience, stop: self.desk.stop.clone(), stopped_at: None };
         // Closes every queue before any is waited for.
@@ -190,7 +190,7 @@ mod tests {
             outlets.send(stamper.stamp(&moment, Body::Status { state: State::Ok }, vec![]).unwrap()).unwrap();
             assert_eq!(received.recv(), Ok(seq));
         }
-        let error = outlets.finish(Duration::ZERO, Duration::from_millis(50)).unwrap_err().to_string();
+        let error = outlets.finish(Ending::default(), Duration::from_millis(50)).unwrap_err().to_string();
         assert!(error.starts_with("3000 events did not reach the recorder"), "{error}");
     }
 }

@@ -21,6 +21,7 @@ use super::{Models, Stamper};
 use crate::clock::{STOP_CHECK_INTERVAL, Stop};
 use crate::config::Interests;
 use crate::desk::{Desk, Flag};
+use crate::sink::Ending;
 use crate::translate::Translator;
 
 /// A file's quick captions may run this many frames' work ahead of its detailed ones.
@@ -39,7 +40,7 @@ pub struct Run {
 }
 
 pub fn run(Run { feed, models, interests, outputs, stamper, overflow, desk }: Run) -> Result<()> {
-    let attention = Attention::new(&interests, &models.detector)?;
+    let (attention, is_live) = (Attention::new(&interests, &models.detector)?, feed.reopen.is_some());
     let ((queue, footage), pulse) = (Queue::new(1, overflow, &desk.stop), Arc::new(Flag::default()));
     let (report, captured) = flume::bounded(1);
     // Not scoped: it may be blocked on standard input when the run ends.
@@ -59,17 +60,21 @@ pub fn run(Run { feed, models, interests, outputs, stamper, overflow, desk }: Ru
         // Also on a panic, or the scope would wait for the clerk for ever.
         let _closes = closing.on_drop();
         let mut narrator = Narrator::new(&models, &voice, &desk, attention, details);
+        if is_live {
+            narrator.await_camera();
+        }
         let narrated = narrate(&mut narrator, footage, &pulse, &desk.stop);
         let end = narrator.finish();
         let detailed = detailing.join().unwrap_or_else(|_| Err(anyhow!("the thread for detailed captions crashed")));
         (narrated.and(detailed), end)
     });
-    let delivered = voice.finish(end);
-    desk.stop.request();
-    let captured = match captured.recv_timeout(CAPTURE_PATIENCE) {
+    let was_stopped = desk.stop.is_requested();
+    let captured = match captured.recv_timeout(if narrated.is_ok() { CAPTURE_PATIENCE } else { Duration::ZERO }) {
         Err(RecvTimeoutError::Disconnected) => Err(anyhow!("the capture thread crashed")),
         outcome => outcome.unwrap_or(Ok(())),
     };
+    let delivered =
+        voice.finish(Ending { watched: end, is_whole: narrated.is_ok() && captured.is_ok() && !was_stopped });
     delivered.and(narrated).and(captured)
 }
 
@@ -77,7 +82,7 @@ pub fn run(Run { feed, models, interests, outputs, stamper, overflow, desk }: Ru
 pub fn serve(translator: &Translator, outputs: Outputs, stamper: Stamper, desk: &Arc<Desk>) -> Result<()> {
     let (voice, mut supervisor) = (Voice::new(stamper, outputs, Overflow::DropOldest, desk), Supervisor::ready());
     Clerk { desk, voice: &voice, translator, models: None }.serve(&desk.stop, || supervisor.feed_if(|| true));
-    voice.finish(Duration::ZERO)
+    voice.finish(Ending::default())
 }
 
 fn narrate(narrator: &mut Narrator, footage: Receiver<Footage>, pulse: &Flag, stop: &Stop) -> Result<()> {

@@ -30,10 +30,6 @@ pub struct Speech {
 impl Speech {
     /// Whether the kinds or numbers of objects differ from the last clip's.
     pub fn objects_are_news(&mut self, labels: &[&'static str]) -> bool {
-        // Outputs take a caption down when all that it spoke of has gone, so it may be said again.
-        if labels.is_empty() && !self.seen_with_sentence.is_empty() {
-            self.sentence.clear();
-        }
         let mut sorted = labels.to_vec();
         sorted.sort_unstable();
         self.labels.replace(sorted) != self.labels
@@ -62,6 +58,10 @@ impl Speech {
             }
         }
         (self.quiet_until, self.held_back) = (candidate.time + cooldown, false);
+    }
+
+    pub fn has_sentence(&self) -> bool {
+        !self.sentence.is_empty()
     }
 
     pub fn forget_sentence(&mut self) {

@@ -57,8 +57,10 @@ impl View {
 
     /// Change outside the zones will not count.
     pub fn within(self, zones: &Zones) -> Self {
-        let centre = |cell: usize| (cell as f32 + 0.5) / SIDE_CELLS as f32;
-        let is_watched = |cell: usize| zones.include(centre(cell % SIDE_CELLS), centre(cell / SIDE_CELLS));
+        let is_watched = |cell: usize| {
+            let (column, row) = (cell % SIDE_CELLS, cell / SIDE_CELLS);
+            zones.touch([column, row, column + 1, row + 1].map(|edge| edge as f32 / SIDE_CELLS as f32))
+        };
         Self { watched: std::array::from_fn(is_watched), ..self }
     }
 

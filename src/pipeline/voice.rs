@@ -11,7 +11,8 @@ use super::outlets::{Outlets, Outputs};
 use super::queue::Overflow;
 use super::stamper::{Moment, Stamper};
 use crate::desk::Desk;
-use crate::event::Body;
+use crate::event::{Body, Event, Tags};
+use crate::sink::Ending;
 use crate::sync::lock;
 
 /// How long a sink may make no progress after the source has ended.
@@ -39,12 +40,19 @@ impl Voice {
         outlets.send(stamper.stamp(moment, body, warnings)?)
     }
 
+    /// Says that nothing is in view, and that no caption will follow.
+    pub fn end_caption(&self, moment: &Moment) -> Result<()> {
+        lock(&self.in_view).clear();
+        let (stamper, outlets) = &mut *lock(&self.speaking);
+        let event = stamper.stamp(moment, Body::Objects { objects: Tags::new() }, Vec::new())?;
+        outlets.send(Event { ends_caption: true, ..event })
+    }
+
     pub fn labels_in_view(&self) -> Vec<&'static str> {
         lock(&self.in_view).iter().copied().collect()
     }
 
-    /// `end` is how much of the source was watched.
-    pub fn finish(self, end: Duration) -> Result<()> {
+    pub fn finish(self, end: Ending) -> Result<()> {
         self.speaking.into_inner().unwrap_or_else(PoisonError::into_inner).1.finish(end, SINK_PATIENCE)
     }
 }

@@ -29,6 +29,13 @@ pub enum Failure {
     Final(anyhow::Error),
 }
 
+#[derive(Clone, Copy, Default)]
+pub struct Ending {
+    pub watched: Duration,
+    /// Whether that is all of the source: nothing failed, and we were not stopped.
+    pub is_whole: bool,
+}
+
 pub trait Sink: Send {
     /// One word, for metrics.
     fn kind(&self) -> &'static str;
@@ -46,8 +53,8 @@ pub trait Sink: Send {
         Ok(())
     }
 
-    /// Called after the last event, with how much of the source was watched.
-    fn finish(&mut self, _end: Duration) -> Result<(), Failure> {
+    /// Called after the last event.
+    fn finish(&mut self, _: Ending) -> Result<(), Failure> {
         Ok(())
     }
 }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
-use super::{Failure, Sink};
+use super::{Ending, Failure, Sink};
 use crate::clock::Stop;
 use crate::desk::{Desk, Notice};
 use crate::event::Event;
@@ -114,8 +114,8 @@ impl Sink for Speaker {
     }
 
     fn send(&mut self, event: &Event) -> Result<(), Failure> {
-        if let Some((_, hindi)) = event.body.sentences() {
-            (self.latest, self.unsaid_since) = (Some(hindi.into()), Some(Instant::now()));
+        if let Some((_, hindi)) = event.present_sentences() {
+            (self.latest, self.unsaid_since) = ((!hindi.is_empty()).then(|| hindi.into()), Some(event.made_at));
         }
         Ok(())
     }
@@ -134,7 +134,7 @@ impl Sink for Speaker {
         Ok(())
     }
 
-    fn finish(&mut self, _: Duration) -> Result<(), Failure> {
+    fn finish(&mut self, _: Ending) -> Result<(), Failure> {
         self.idle()
     }
 }

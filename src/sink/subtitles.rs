@@ -6,13 +6,12 @@ use std::io::Write as _;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
 use tempfile::NamedTempFile;
 
-use super::{Failure, Sink};
+use super::{Ending, Failure, Sink};
 use crate::desk::Desk;
 use crate::event::{Body, Event};
 use crate::text;
@@ -61,14 +60,13 @@ struct Cue {
     start_s: f64,
     /// Empty where there is nothing to say.
     lines: Vec<String>,
-    has_objects: bool,
 }
 
 pub struct Subtitles {
     path: PathBuf,
     format: SubtitleFormat,
     languages: Languages,
-    /// Takes the file's place only when it is whole.
+    /// Takes the file's place only when it is written.
     partial: Option<NamedTempFile>,
     cues: Vec<Cue>,
     progress: ProgressBar,
@@ -108,24 +106,17 @@ impl Sink for Subtitles {
     }
 
     fn send(&mut self, event: &Event) -> Result<(), Failure> {
-        let (lines, has_objects) = match (&event.body, self.languages) {
-            (Body::Caption { en, objects, .. }, Languages::En) => (vec![en], !objects.is_empty()),
-            (Body::Caption { hi, objects, .. }, Languages::Hi) => (vec![hi], !objects.is_empty()),
-            (Body::Caption { en, hi, objects, .. }, Languages::Both) => (vec![hi, en], !objects.is_empty()),
-            (Body::Status { .. }, _) => (Vec::new(), false),
-            // What the last caption spoke of has gone.
-            (Body::Objects { objects }, _)
-                if objects.is_empty() && self.cues.last().is_some_and(|cue| cue.has_objects) =>
-            {
-                (Vec::new(), false)
-            }
-            (Body::Objects { .. }, _) => return Ok(()),
+        let lines = match (&event.body, self.languages) {
+            (Body::Caption { en, .. }, Languages::En) => vec![en],
+            (Body::Caption { hi, .. }, Languages::Hi) => vec![hi],
+            (Body::Caption { en, hi, .. }, Languages::Both) => vec![hi, en],
+            (Body::Objects { .. }, _) if !event.ends_caption => return Ok(()),
+            _ => Vec::new(),
         };
         let lines = lines.into_iter().map(|line| self.format.line(line)).collect();
-        let cue = Cue { id: event.id.clone(), start_s: event.start_s, lines, has_objects };
+        let cue = Cue { id: event.id.clone(), start_s: event.start_s, lines };
         // A detailed caption comes late, and replaces the quick one.
         match self.cues.iter_mut().rfind(|earlier| earlier.id == event.id) {
-            Some(earlier) if cue.lines.is_empty() && !earlier.lines.is_empty() => {}
             Some(earlier) => *earlier = cue,
             None => self.cues.push(cue),
         }
@@ -137,10 +128,13 @@ impl Sink for Subtitles {
         Ok(())
     }
 
-    fn finish(&mut self, end: Duration) -> Result<(), Failure> {
+    fn finish(&mut self, Ending { watched: end, is_whole }: Ending) -> Result<(), Failure> {
         self.progress.finish_and_clear();
-        // If nothing could be read, an earlier file is left as it is.
         let Some(mut partial) = self.partial.take().filter(|_| !end.is_zero()) else { return Ok(()) };
+        if !is_whole && self.path.exists() {
+            self.path.set_extension(Path::new("partial").with_extension(self.path.extension().unwrap_or_default()));
+            log::warn!("the recording was not read to its end, so its subtitles go in {}", self.path.display());
+        }
         let written =
             partial.write_all(self.text(end.as_secs_f64()).as_bytes()).and_then(|()| partial.as_file().sync_all());
         let kept = written.and_then(|()| Ok(partial.persist(&self.path).map(drop)?));

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use harfrust::{Buffer, Font, Script, ShapeOptions, ShaperFont};
 use skrifa::instance::{LocationRef, Size};
-use skrifa::outline::{Engine, HintingInstance, HintingOptions, OutlinePen, Target};
+use skrifa::outline::{Engine, HintingInstance, HintingOptions, OutlinePen, SmoothMode};
 use skrifa::{FontRef, GlyphId, MetadataProvider};
 use zeno::{Command, Mask, PathBuilder};
 
@@ -20,7 +20,7 @@ const SPARE: f32 = 0.6;
 /// In ems, for strokes that overhang a line's ends.
 const MARGIN: f32 = 0.08;
 /// Of 255. Under half, so that a thin stroke between two pixels is not lost.
-const LEAST_INK: u8 = 100;
+const LEAST_INK: u8 = 120;
 
 static SHAPED_FONT: LazyLock<Font> = LazyLock::new(|| Font::new(FONT, 0).expect("the embedded font is sound"));
 
@@ -81,7 +81,7 @@ impl Typesetter {
 
     pub fn lines(self, text: &str) -> Vec<Bitmap> {
         let outlines = FontRef::new(FONT).expect("the embedded font is sound").outline_glyphs();
-        let options = HintingOptions { engine: Engine::Auto(None), target: Target::Mono };
+        let options = HintingOptions { engine: Engine::Auto(None), target: SmoothMode::Light.into() };
         let hinting = HintingInstance::new(&outlines, Size::new(self.size_px), LocationRef::default(), options);
         let hinting = hinting.expect("the embedded font is sound");
         let in_px = |units: i32| units as f32 * self.size_px / UNITS_PER_EM;
@@ -89,8 +89,8 @@ impl Typesetter {
         let draw = |line| {
             let mut pen = Pen::default();
             for Glyph { id, x, y } in shape(line).0 {
-                // On whole pixels, as hinting assumes.
-                pen.origin = (self.px(MARGIN) as f32 + in_px(x).round(), self.baseline_px() as f32 - in_px(y).round());
+                // Hinted and rounded only up and down: across, it would break the line that joins a word's letters.
+                pen.origin = (self.px(MARGIN) as f32 + in_px(x), self.baseline_px() as f32 - in_px(y).round());
                 outlines.get(GlyphId::new(id)).and_then(|outline| outline.draw(&hinting, &mut pen).ok());
             }
             self.fill(&pen.path)

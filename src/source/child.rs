@@ -1,6 +1,8 @@
 //! Frames from another program's standard output.
 
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::process::{ChildStdout, Command, Stdio};
 use std::thread;
@@ -23,8 +25,6 @@ pub struct Fault {
     pub meaning: &'static str,
     /// Chooses between an earlier and a later line of its standard error.
     pub telling_line: fn(String, String) -> String,
-    /// Kept out of messages.
-    pub secret: Option<String>,
 }
 
 pub struct Child {
@@ -41,7 +41,7 @@ impl Child {
         let (stdout, stderr) = (child.stdout.take().expect("piped"), child.stderr.take().expect("piped"));
         let (report, complaint) = flume::bounded(1);
         thread::spawn(move || report.send(lines(stderr).reduce(fault.telling_line)));
-        let mut process = Process { child, complaint, fault };
+        let mut process = Process { child, pipe: Some(stdout.as_fd().try_clone_to_owned()?.into()), complaint, fault };
         let mut output = BufReader::new(Output { stdout, live: live.cloned() });
         if output.fill_buf().map_err(|error| anyhow!("{} ({error})", process.fault.meaning))?.is_empty() {
             process.finish()?;
@@ -88,6 +88,8 @@ impl Read for Output {
 
 struct Process {
     child: std::process::Child,
+    /// Keeps its output open while it shuts down, or SIGPIPE would cut that short.
+    pipe: Option<File>,
     complaint: flume::Receiver<Option<String>>,
     fault: Fault,
 }
@@ -98,11 +100,13 @@ impl Process {
         self.allow_to_exit();
         self.signal(Signal::SIGKILL);
         let status = self.child.wait()?;
-        let complaint = match (self.complaint.recv_timeout(EXIT_PATIENCE).ok().flatten(), &self.fault.secret) {
-            (None, _) if status.success() => return Ok(()),
-            (None, _) => status.to_string(),
-            (Some(line), Some(secret)) => line.replace(secret, "input"),
-            (Some(line), None) => line,
+        let complaint = match self.complaint.recv_timeout(EXIT_PATIENCE).ok().flatten() {
+            None if status.success() => return Ok(()),
+            None => status.to_string(),
+            // An address may hold a password.
+            Some(line) => {
+                Vec::from_iter(line.split(' ').map(|word| if word.contains("://") { "input:" } else { word })).join(" ")
+            }
         };
         bail!("{} ({complaint})", self.fault.meaning)
     }
@@ -123,6 +127,9 @@ impl Process {
 impl Drop for Process {
     /// Asked first, because Argus stays locked by a client that is killed outright.
     fn drop(&mut self) {
+        if let Some(mut pipe) = self.pipe.take() {
+            thread::spawn(move || io::copy(&mut pipe, &mut io::sink()));
+        }
         self.signal(Signal::SIGINT);
         self.allow_to_exit();
         self.signal(Signal::SIGKILL);

@@ -18,7 +18,7 @@ pub struct CommandCamera {
 impl CommandCamera {
     pub fn start(script: &str, stop: &Stop) -> Result<Self> {
         let meaning = "it must write Y4M or MJPEG to its standard output, and keep on; try it by hand";
-        let fault = Fault { meaning, telling_line: |_, last| last, secret: None };
+        let fault = Fault { meaning, telling_line: |_, last| last };
         let child = Child::start(Command::new("sh").args(["-c", script]), fault, DEFAULT_MJPEG_RATE_HZ, Some(stop))?;
         Ok(Self { child, first_frame_at: None })
     }

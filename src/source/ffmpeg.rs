@@ -47,8 +47,7 @@ fn start(options: &[&str], input: OsString, meaning: &'static str, live: Option<
     let mut command = Command::new("ffmpeg");
     command.args(["-nostdin", "-v", "error", "-max_pixels", &MOST_PIXELS.to_string()]).args(options);
     command.arg("-i").arg(&input).args(["-vf", &filters, "-pix_fmt", "yuv420p", "-f", "yuv4mpegpipe", "-"]);
-    // The address may hold a password.
-    let fault = Fault { meaning, telling_line: |first, _| first, secret: Some(input.to_string_lossy().into()) };
+    let fault = Fault { meaning, telling_line: |first, _| first };
     Child::start(&mut command, fault, DECODED_RATE_HZ, live).map_err(|error| match error.is::<io::Error>() {
         true => error.context("reading it needs ffmpeg (`sudo apt install ffmpeg`), which did not start"),
         false => error,

@@ -109,31 +109,31 @@ fn replugged(mut openings: impl Iterator<Item = Vec<Vec<u8>>> + Send + 'static) 
 fn empty_and_torn_frames_are_skipped_and_a_camera_may_return_at_another_size() {
     let cat = jpeg("cat", 640, 480);
     let faulty = vec![vec![], cat.clone(), vec![], cat[..cat.len() / 2].to_vec(), cat];
-    let (events, _) = replugged([faulty, vec![], vec![], vec![jpeg("astronaut", 300, 400)]].into_iter());
-    assert_each_contains(&said(&events), &["cat", "camera_lost", "ok", "person", "camera_lost"]);
+    let (events, _) = replugged([faulty, vec![], vec![], vec![jpeg("astronaut", 300, 400); 16]].into_iter());
+    assert_each_contains(&said(&events), &["ok", "cat", "camera_lost", "ok", "person", "camera_lost"]);
     assert!(events.iter().any(|event| event["warnings"][0] == "unplugged"));
 }
 
 #[test]
 fn a_hundred_unpluggings_leave_nothing_open_and_no_clip_spans_a_gap() {
     let strips = [jpeg("coffee", 384, 16), jpeg("cat", 16, 384)];
-    let (events, _) = replugged((0..100).map(move |cycle| vec![strips[cycle % 2].clone(); 2]));
+    let (events, _) = replugged((0..100).map(move |cycle| vec![strips[cycle % 2].clone(); 16]));
     assert_eq!(said(&events).iter().filter(|&&said| said == "camera_lost").count(), 100);
     let span = |event: &Value| ["start_s", "end_s"].map(|key| event[key].as_f64().unwrap());
-    assert!(events.iter().all(|event| span(event)[1] - span(event)[0] < 0.3));
+    assert!(events.iter().all(|event| span(event)[1] - span(event)[0] <= 2.001));
     assert!(events.is_sorted_by(|a, b| a["id"] == b["id"] || span(a)[1] <= span(b)[0]));
 }
 
 #[test]
-fn a_camera_that_stays_away_is_announced_once_and_tried_every_few_seconds() {
-    let (events, waited) = replugged(std::iter::repeat_n(vec![], 1000));
+fn a_camera_that_stays_away_or_flickers_is_announced_once_and_tried_every_few_seconds() {
+    let (events, waited) = replugged([vec![], vec![jpeg("cat", 384, 16)]].into_iter().cycle().take(1000));
     assert_eq!(said(&events), ["camera_lost"]);
     assert!((4000..8000).contains(&waited.as_secs()), "{waited:?}");
 }
 
 #[test]
 fn a_camera_that_gives_only_corrupt_frames_is_reopened() {
-    let (events, _) = replugged([vec![vec![]; 1000], vec![jpeg("cat", 320, 240)]].into_iter());
+    let (events, _) = replugged([vec![vec![]; 1000], vec![jpeg("cat", 320, 240); 16]].into_iter());
     assert_each_contains(&said(&events), &["camera_lost", "ok", "cat", "camera_lost"]);
     assert!(events[0]["warnings"][0].as_str().unwrap().contains("damaged"));
 }
@@ -187,10 +187,10 @@ fn a_wall_clock_that_starts_in_1970_and_jumps_changes_no_cooldown_id_or_order() 
 fn a_command_is_restarted_when_it_dies_or_stalls_and_ends_when_we_do() {
     let home = Home::new();
     home.film("cat.mjpeg", 1, &[("cat", 1)]);
-    let script =
-        "echo $$ >pid; echo >>runs; cat cat.mjpeg; [ $(wc -l <runs) -gt 1 ] && sleep 600; echo no cameras >&2; exit 3";
+    let script = "echo $$ >pid; echo >>runs; for frame in $(seq 25); do cat cat.mjpeg; sleep 0.1; done; \
+        [ $(wc -l <runs) -gt 1 ] && sleep 600; echo rtsp://admin:secret@camera/ has no cameras >&2; exit 3";
     let mut jhalak = home.run(&["--command", script]);
-    for cause in ["no cameras", "no frame came"] {
+    for cause in ["(input: has no cameras)", "no frame came"] {
         jhalak.out.until("A cat");
         assert!(jhalak.out.until("camera_lost").contains(cause));
     }

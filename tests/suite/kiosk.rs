@@ -77,6 +77,12 @@ fn a_visitor_translates_with_the_view_as_tags_and_leaves_nothing_behind() {
     browser.click("#english");
     browser
         .until("!$('#translator').open && $('#english').value === '' && !document.body.innerHTML.includes('Zorblax')");
+    browser.click("#open");
+    // Undo, then redo.
+    for keys in ["\u{e009}z", "\u{e009}\u{e008}z"] {
+        browser.type_into("#english", keys);
+        assert_eq!(browser.evaluate("$('#english').value"), "");
+    }
     assert_eq!(browser.evaluate("JSON.stringify([localStorage, sessionStorage, document.cookie])"), r#"[{},{},""]"#);
     jhalak.end(nix::sys::signal::Signal::SIGTERM);
     assert!(![jhalak.out.all(), jhalak.log.all()].concat().concat().contains("Zorblax"));

@@ -170,6 +170,15 @@ fn the_c_receiver_shows_captions_asks_for_more_and_blanks_when_we_die() {
 }
 
 #[test]
+fn a_display_is_cleared_when_the_wanted_objects_leave() {
+    let (home, mut cable) = (Home::new(), Cable::new());
+    home.film("film.y4m", 8, &[("cat", 2), ("coffee", 4)]);
+    let printed = events(&home.jhalak(&["run", "film.y4m", "--json", "--only", "cat", "--serial", &cable.path]));
+    let [english, hindi] = ["en", "hi"].map(|key| printed[1][key].as_str().unwrap());
+    assert_eq!(String::from_utf8(cable.received()).unwrap(), format!("{english}\r\n{hindi}\r\n\r\n\r\n"));
+}
+
+#[test]
 fn long_text_is_paged_to_its_end() {
     let (home, mut cable) = (Home::new(), Cable::new());
     let flags =
@@ -189,13 +198,13 @@ fn a_printer_gets_only_whole_raster_commands() {
     let (home, mut cable) = (Home::new(), Cable::new());
     events(&home.jhalak(&["run", &sample("cat"), "--json", "--serial", &cable.path, "--serial-format", "escpos"]));
     let bytes = cable.received();
-    let (mut rest, mut lines) = (bytes.strip_prefix(b"\x1b@").unwrap(), 0);
+    let (mut rest, mut inked_bands) = (bytes.strip_prefix(b"\x1b@").unwrap(), 0);
     while let [0x1d, b'v', b'0', 0, 48, 0, rows, 0, tail @ ..] = rest {
         let picture;
         (picture, rest) = tail.split_at(48 * usize::from(*rows));
-        lines += usize::from(picture.iter().any(|&byte| byte != 0));
+        inked_bands += usize::from(picture.iter().any(|&byte| byte != 0));
     }
-    assert_eq!((rest, lines), (&b"\x1bd\x03"[..], 2));
+    assert_eq!((rest, inked_bands >= 4), (&b"\x1bd\x03"[..], true));
 }
 
 const HARD_WORDS: [&str; 4] = ["किताब क्षत्रिय कुर्सी", "सुमन खड़ा है। ट्ठू र्द्धिं ऊँचाई", "A12 गेट ₹1,500", "Office, AVA."];

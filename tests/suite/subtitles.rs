@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jhalak::event::Body;
 use jhalak::pipeline::Stamper;
-use jhalak::sink::{Languages, Sink, Subtitles};
+use jhalak::sink::{Ending, Languages, Sink, Subtitles};
 
 use crate::support::*;
 
@@ -51,7 +51,7 @@ fn markup_stays_text_and_a_detailed_caption_replaces_the_quick_one() {
             let body = Body::Caption { captioner: "r3", en: english.into(), hi, confidence: 1.0, objects, roles };
             subtitles.send(&stamper.stamp(&moment, body, vec![]).unwrap()).unwrap();
         }
-        subtitles.finish(Duration::from_secs(3605)).unwrap();
+        subtitles.finish(Ending { watched: Duration::from_secs(3605), is_whole: true }).unwrap();
         assert_eq!(cues(&home, name), [["1:00:00.00", "1:00:05.00", expected]]);
     }
 }
@@ -62,6 +62,10 @@ fn a_failed_run_leaves_earlier_subtitles_alone() {
     home.write("a.srt", "kept");
     home.write("frameless.y4m", "YUV4MPEG2 W64 H64 F30:1\n");
     assert_refused(&home.jhalak(&["run", "frameless.y4m", "--subtitles", "a.srt"]), &["no frames"]);
+    home.film("film.y4m", 8, &[("cat", 4)]);
+    home.write("film.y4m", &home.read("film.y4m")[..5_000_000]);
+    assert_eq!(home.jhalak(&["run", "film.y4m", "--subtitles", "a.srt"]).status.code(), Some(1));
+    assert_eq!(cues(&home, "a.partial.srt").len(), 1);
     assert_eq!(home.read("a.srt"), b"kept");
     assert_refused(
         &home.jhalak(&["run", &sample("cat"), "--subtitles", "absent/a.srt"]),

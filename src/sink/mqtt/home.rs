@@ -34,7 +34,7 @@ impl Latest {
             self.counts = counts(objects);
             self.camera = Some(if let Body::Status { state } = event.body { state } else { State::Ok });
         }
-        if let Some((english, hindi)) = event.body.sentences() {
+        if let Some((english, hindi)) = event.present_sentences() {
             let cut = |text| text::whole_syllables(text, |start| start.chars().count() <= MOST_STATE_CODE_POINTS);
             (self.en, self.hi) = (Some(cut(english).into()), Some(cut(hindi).into()));
             self.caption = [("en", english.into()), ("hi", hindi.into()), ("time", event.time.clone())].into();

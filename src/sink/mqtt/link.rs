@@ -104,6 +104,7 @@ async fn converse(post: &Post, client: AsyncClient, mut events: EventLoop) -> Re
                 // Waiting for room would stop the very sending that the session may be waiting for.
                 rumqttc::Event::Incoming(packet @ Packet::Publish(_)) if arrivals.capacity() > 1 => {
                     drop(arrivals.try_send(packet));
+                    tokio::task::yield_now().await;
                 }
                 rumqttc::Event::Outgoing(Outgoing::Disconnect) => return anyhow::Ok(()),
                 _ => {}

@@ -8,7 +8,8 @@ mod session;
 mod topics;
 
 use std::collections::VecDeque;
-use std::path::Path;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -43,6 +44,8 @@ struct Post {
     topics: Topics,
     /// Home Assistant's birth topic, and our topic and message for it.
     discovery: Option<(String, (String, String))>,
+    /// A file that exists while we are paused, so that a power cut does not start the captions again.
+    pause_marker: PathBuf,
     desk: Arc<Desk>,
     outbox: Mutex<Outbox>,
     latest: Mutex<Latest>,
@@ -63,7 +66,8 @@ impl Mqtt {
         let (connection, topics) = (options.connection(&broker, options.client_id.as_deref())?, Topics::of(name));
         let outbox =
             Outbox::open(&state_folder.join(format!("outbox-{name}.redb")), options.outbox_events.get().into())?;
-        if outbox.paused {
+        let pause_marker = state_folder.join(format!("paused-{name}"));
+        if pause_marker.exists() {
             log::warn!("paused, as it was left; publish OFF on {} to resume", topics.pause);
             desk.paused.set(true);
         }
@@ -71,8 +75,18 @@ impl Mqtt {
         let discovery = || (format!("{prefix}/status"), home::discovery(prefix, name, &topics));
         let (discovery, outbox) = ((!options.no_discovery).then(discovery), Mutex::new(outbox));
         let (latest, fresh, news, closing) = Default::default();
-        let post =
-            Arc::new(Post { broker, topics, discovery, desk: Arc::clone(desk), outbox, latest, fresh, news, closing });
+        let post = Arc::new(Post {
+            broker,
+            topics,
+            discovery,
+            pause_marker,
+            desk: Arc::clone(desk),
+            outbox,
+            latest,
+            fresh,
+            news,
+            closing,
+        });
         let (runtime, shared) = (link::runtime()?, Arc::clone(&post));
         let thread = thread::spawn(move || {
             runtime.block_on(link::stay_connected(&shared, connection));
@@ -125,6 +139,18 @@ impl Post {
         let mut latest = lock(&self.latest).clone();
         (latest.paused, latest.dropped) = (self.desk.paused.get(), lock(&self.outbox).dropped);
         latest
+    }
+
+    fn pause(&self, paused: bool) {
+        self.desk.paused.set(paused);
+        let marked = match (paused, self.pause_marker.exists()) {
+            (true, false) => File::create(&self.pause_marker).and_then(|marker| marker.sync_all()),
+            (false, true) => fs::remove_file(&self.pause_marker),
+            _ => Ok(()),
+        };
+        if let Err(error) = marked {
+            log::warn!("the pause switch will not be remembered: {error}");
+        }
     }
 
     fn change_outbox(&self, change: impl FnOnce(&mut Outbox)) {

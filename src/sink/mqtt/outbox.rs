@@ -42,16 +42,14 @@ pub struct Outbox {
     failed_at: Option<Instant>,
     /// Since the outbox was made.
     pub dropped: u64,
-    /// Home Assistant's switch, which should survive a power cut too.
-    pub paused: bool,
 }
 
 impl Outbox {
     pub fn open(path: &Path, most_events: u64) -> Result<Self> {
-        let (unsaved, unsaved_acknowledgements, dropped, paused) = Default::default();
+        let (unsaved, unsaved_acknowledgements, dropped) = Default::default();
         let (path, database, saved, failed_at) = (path.to_owned(), None, None, None);
         let mut outbox =
-            Self { path, most_events, database, saved, unsaved, unsaved_acknowledgements, failed_at, dropped, paused };
+            Self { path, most_events, database, saved, unsaved, unsaved_acknowledgements, failed_at, dropped };
         let opened = outbox.load().or_else(|error| match error.downcast_ref() {
             Some(redb::Error::DatabaseAlreadyOpen) => {
                 bail!("another jhalak is using it; give each its own --name or --state-dir")
@@ -120,7 +118,7 @@ impl Outbox {
         self.waiting() >= self.most_events || self.unsaved.len() >= MOST_UNSAVED
     }
 
-    pub fn save(&mut self) {
+    fn save(&mut self) {
         if self.failed_at.is_some_and(|failed_at| failed_at.elapsed() < SAVE_RETRY_INTERVAL) {
             return;
         }
@@ -153,7 +151,7 @@ impl Outbox {
             }
             events.retain_in(..start, |_, _| false)?;
             let mut facts = transaction.open_table(FACTS)?;
-            for (name, value) in [("format", FORMAT), ("dropped", dropped), ("paused", self.paused.into())] {
+            for (name, value) in [("format", FORMAT), ("dropped", dropped)] {
                 facts.insert(name, value)?;
             }
         }
@@ -172,13 +170,12 @@ impl Outbox {
             let (events, facts) = (transaction.open_table(EVENTS)?, transaction.open_table(FACTS)?);
             let fact = |name| facts.get(name).map(|value| value.map_or(0, |value| value.value()));
             let ends = events.first()?.zip(events.last()?).map(|(first, last)| first.0.value()..last.0.value() + 1);
-            Ok((ends.unwrap_or_default(), [fact("format")?, fact("dropped")?, fact("paused")?], database))
+            Ok((ends.unwrap_or_default(), [fact("format")?, fact("dropped")?], database))
         };
-        let (places, [format, dropped, paused], database) = read()?;
+        let (places, [format, dropped], database) = read()?;
         ensure!(format <= FORMAT, "it is from a newer jhalak");
         if self.saved.is_none() {
-            (self.saved, self.dropped, self.paused) =
-                (Some(places), self.dropped + dropped, self.paused || paused != 0);
+            (self.saved, self.dropped) = (Some(places), self.dropped + dropped);
         }
         self.database = Some(database);
         Ok(())
@@ -200,6 +197,8 @@ impl Outbox {
         let aside = names.into_iter().find(|path| !path.exists()).context("no name is free")?;
         std::fs::rename(&self.path, &aside)?;
         log::error!("the outbox is damaged ({error:#}); it is kept as {}, and a new one is started", aside.display());
+        // How many is not known, but it must not pass for none.
+        self.dropped += 1;
         self.load()
     }
 }
@@ -256,7 +255,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("outbox.redb");
         fs::write(&path, [7; 9000]).unwrap();
-        assert_eq!(Outbox::open(&path, 9).unwrap().waiting(), 0);
+        assert_eq!(Outbox::open(&path, 9).unwrap().dropped, 1);
         assert_eq!(fs::read(folder.path().join("outbox.damaged-1")).unwrap(), [7; 9000]);
 
         let database = Database::open(&path).unwrap();

@@ -122,12 +122,7 @@ impl<'a> Session<'a> {
             _ if retain => {}
             // The will of our own last run, which the broker gave up on only now.
             _ if topic == topics.available && says(OFFLINE) => self.retain(&topic, ONLINE).await?,
-            _ if topic == topics.pause && (says("ON") || says("OFF")) => {
-                post.desk.paused.set(says("ON"));
-                let mut outbox = lock(&post.outbox);
-                outbox.paused = says("ON");
-                outbox.save();
-            }
+            _ if topic == topics.pause && (says("ON") || says("OFF")) => post.pause(says("ON")),
             _ if topic == topics.describe => post.desk.description_wanted.set(true),
             _ if topic == topics.say_again => post.desk.repeat_wanted.set(true),
             _ if topic == topics.translate => self.take_request(&payload, Job::Translate).await?,

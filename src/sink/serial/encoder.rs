@@ -20,7 +20,9 @@ const DESCRIBE: u8 = b'D';
 const TRANSLATE: u8 = b'T';
 
 const PRINTER_RESET: &[u8] = b"\x1b@";
-const PRINTER_RASTER: &[u8] = b"\x1dv0\0";
+/// Few enough to finish at a slow pace when we are stopped.
+const PRINTER_BAND_ROWS: usize = 16;
+pub const PRINTER_RASTER: &[u8] = b"\x1dv0\0";
 const PRINTER_FEED_THREE_LINES: &[u8] = b"\x1bd\x03";
 
 pub enum Request {
@@ -45,6 +47,7 @@ impl Encoder {
         match (self.format, &event.body, event.body.sentences()) {
             (SerialFormat::Json, ..) => json_line(&event.to_json()),
             (_, body, Some((english, hindi))) => self.sentences(body.name(), english, hindi),
+            (SerialFormat::Text | SerialFormat::Framed, ..) if event.ends_caption => self.sentences("clear", "", ""),
             (SerialFormat::Framed, Body::Objects { objects }, _) => {
                 let labels = objects.iter().map(|tag| tag.label).collect::<Vec<_>>().join(",");
                 self.message("objects", &[(OBJECTS, &labels)])
@@ -163,8 +166,11 @@ fn printed(mut line: Bitmap) -> Vec<u8> {
             line.bytes[at - 1] = 0x18;
         }
     }
-    let size = [line.row_bytes(), line.height_px()].map(|size| (size as u16).to_le_bytes());
-    [PRINTER_RASTER, size.as_flattened(), &line.bytes].concat()
+    let band = |rows: &[u8]| {
+        let size = [line.row_bytes(), rows.len() / line.row_bytes()].map(|size| (size as u16).to_le_bytes());
+        [PRINTER_RASTER, size.as_flattened(), rows].concat()
+    };
+    line.bytes.chunks(PRINTER_BAND_ROWS * line.row_bytes()).flat_map(band).collect()
 }
 
 #[cfg(test)]

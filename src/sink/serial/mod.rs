@@ -12,17 +12,18 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use self::encoder::{Encoder, Request};
+use self::encoder::{Encoder, PRINTER_RASTER, Request};
 use self::options::SerialFormat;
 pub use self::options::SerialOptions;
 use self::pager::Pager;
 use self::port::Port;
-use super::{Failure, Sink};
-use crate::desk::{Desk, Job, Notice, Pending, Question, Reply};
+use super::{Ending, Failure, Sink};
+use crate::desk::{Busy, Desk, Job, Notice, Pending, Question, Reply};
 use crate::event::Event;
 use crate::text;
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(2);
+const STALE_TIME: Duration = Duration::from_secs(10);
 const MOST_UNANSWERED: usize = 4;
 
 pub struct Serial {
@@ -38,6 +39,7 @@ pub struct Serial {
     notices: Vec<Notice>,
     /// The caption or status to go back to when they end.
     latest: Option<Event>,
+    is_behind: bool,
 }
 
 impl Serial {
@@ -59,6 +61,7 @@ impl Serial {
             unanswered: VecDeque::new(),
             notices: Vec::new(),
             latest: None,
+            is_behind: false,
         }))
     }
 
@@ -74,14 +77,33 @@ impl Serial {
     }
 
     fn tell(&mut self, event: &Event) {
-        if let Some((_, hindi)) = event.body.sentences().filter(|_| self.is_display()) {
-            self.latest = Some(event.clone());
-            if !self.notices.is_empty() {
-                return;
-            }
-            self.display(hindi);
+        let has_text = event.body.sentences().is_some() || event.ends_caption;
+        if !self.is_display() || !has_text {
+            return self.port.queue(&self.encoder.event(event));
         }
-        self.port.queue(&self.encoder.event(event));
+        if event.is_overtaken {
+            return;
+        }
+        self.latest = Some(event.clone());
+        // After an outage, a display that we draw on goes straight to the newest.
+        self.is_behind = self.encoder.typesetter.is_some() && event.made_at.elapsed() > STALE_TIME;
+        if self.notices.is_empty() && !self.is_behind {
+            self.show_present();
+        }
+    }
+
+    /// The standing notices, or else the latest caption or status.
+    fn show_present(&mut self) {
+        let (bytes, hindi) = match self.latest.as_ref().filter(|_| self.notices.is_empty()) {
+            Some(event) => (self.encoder.event(event), event.present_sentences().unwrap_or_default().1.to_owned()),
+            None => {
+                let (english, hindi): (Vec<_>, Vec<_>) =
+                    self.notices.iter().map(|notice| (&*notice.en, &*notice.hi)).unzip();
+                (self.encoder.notice(&english.join(" "), &hindi.join(" ")), hindi.join(" "))
+            }
+        };
+        self.port.queue(&bytes);
+        self.display(&hindi);
     }
 
     fn follow_notices(&mut self) {
@@ -90,14 +112,7 @@ impl Serial {
             let new = self.notices.iter().filter(|notice| !told.contains(notice));
             new.for_each(|notice| self.port.queue(&self.encoder.notice(&notice.en, &notice.hi)));
         } else if told != self.notices {
-            if let Some(latest) = self.latest.clone().filter(|_| self.notices.is_empty()) {
-                return self.tell(&latest);
-            }
-            let (english, hindi): (Vec<_>, Vec<_>) =
-                self.notices.iter().map(|notice| (&*notice.en, &*notice.hi)).unzip();
-            let (english, hindi) = (english.join(" "), hindi.join(" "));
-            self.port.queue(&self.encoder.notice(&english, &hindi));
-            self.display(&hindi);
+            self.show_present();
         }
     }
 
@@ -109,14 +124,16 @@ impl Serial {
                     self.unanswered
                         .push_back(self.desk.submit(|reply| Job::Translate(Question { en, tags: None }, reply)));
                 }
-                _ => {}
+                Some(Request::Translate(_)) => self.port.queue(&self.encoder.reply(&Err(Busy.into()))),
+                None => {}
             }
         }
         while let Some(reply) = self.unanswered.front().and_then(|pending| pending.try_recv().ok()) {
             self.unanswered.pop_front();
             self.port.queue(&self.encoder.reply(&reply));
-            if let Some(reply) = reply.ok().filter(|_| self.notices.is_empty()) {
-                self.display(&reply.hi);
+            reply.iter().for_each(|reply| self.display(&reply.hi));
+            if self.is_display() && !self.notices.is_empty() {
+                self.show_present();
             }
         }
         Ok(())
@@ -124,8 +141,9 @@ impl Serial {
 
     fn turn_page(&mut self) -> Result<(), Failure> {
         self.port.flush()?;
-        if std::mem::take(&mut self.port.is_new) {
-            self.pager.rewind();
+        let is_outdated = std::mem::take(&mut self.port.was_reopened) | std::mem::take(&mut self.is_behind);
+        if is_outdated && self.is_display() && (self.latest.is_some() || !self.notices.is_empty()) {
+            self.show_present();
         }
         if let Some((page, number, count)) = self.pager.turn() {
             self.port.queue(&self.encoder.page(page, number, count));
@@ -148,6 +166,10 @@ impl Sink for Serial {
             self.follow_notices();
             self.tell(event);
         }
+        if self.desk.stop.is_requested() && self.encoder.format == SerialFormat::Escpos {
+            // A printer left in the middle of a picture would take the next run's commands for dots.
+            self.port.drop_from(PRINTER_RASTER);
+        }
         self.port.flush()
     }
 
@@ -163,8 +185,8 @@ impl Sink for Serial {
         self.port.flush()
     }
 
-    fn finish(&mut self, _: Duration) -> Result<(), Failure> {
-        if self.pager.has_shown_all() || self.desk.stop.is_requested() {
+    fn finish(&mut self, _: Ending) -> Result<(), Failure> {
+        if (self.pager.has_shown_all() && !self.is_behind) || self.desk.stop.is_requested() {
             return self.port.flush();
         }
         self.idle()?;

@@ -21,12 +21,7 @@ impl Pager {
     /// Replaces the text, read or not: a display should never be behind.
     pub fn show(&mut self, mut pages: Vec<Bitmap>) {
         pages.truncate(u8::MAX.into());
-        self.pages = pages;
-        self.rewind();
-    }
-
-    pub fn rewind(&mut self) {
-        (self.shown, self.shown_at) = (0, None);
+        (self.pages, self.shown, self.shown_at) = (pages, 0, None);
     }
 
     /// The page that is due, its number, and the count. Call it only when the port is free.

@@ -25,8 +25,8 @@ pub struct Port {
     message: Vec<u8>,
     /// So that a stalled reader gets no byte twice.
     sent_bytes: usize,
-    /// Set by each opening, for whoever must draw a display again.
-    pub is_new: bool,
+    /// For whoever must draw a display again.
+    pub was_reopened: bool,
 }
 
 impl Port {
@@ -39,7 +39,7 @@ impl Port {
             writable_at: Instant::now(),
             message: Vec::new(),
             sent_bytes: 0,
-            is_new: false,
+            was_reopened: false,
         }
     }
 
@@ -51,13 +51,19 @@ impl Port {
         let advice = "check the path, and that this user is in the dialout group";
         let device = settings.open_native().map_err(|error| anyhow!("{error}; {advice}"))?;
         // Whatever is plugged in now gets the whole message.
-        (self.writable_at, self.sent_bytes, self.is_new) = (Instant::now() + self.options.settle, 0, true);
+        (self.writable_at, self.sent_bytes) = (Instant::now() + self.options.settle, 0);
         Ok(self.device.insert(device))
     }
 
     /// Follows what is still unsent.
     pub fn queue(&mut self, bytes: &[u8]) {
         self.message.extend_from_slice(bytes);
+    }
+
+    /// Gives up what is unsent, from the next `marker` on.
+    pub fn drop_from(&mut self, marker: &[u8]) {
+        let kept = self.message[self.sent_bytes..].windows(marker.len()).position(|bytes| bytes == marker);
+        self.message.truncate(kept.map_or(usize::MAX, |kept| self.sent_bytes + kept));
     }
 
     pub fn flush(&mut self) -> Result<(), Failure> {
@@ -103,7 +109,7 @@ impl Port {
 
     /// Closed at once, or a USB adapter would come back under another name.
     fn lose(&mut self, error: io::Error) -> Failure {
-        self.device = None;
+        (self.device, self.was_reopened) = (None, true);
         Failure::Passing(error.into())
     }
 }

@@ -41,8 +41,12 @@ pub struct Guard {
 impl Guard {
     pub fn new(token: Option<String>, more_names: &[String]) -> Self {
         let own = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
-        let names = ["localhost".into(), own.trim().into(), format!("{}.local", own.trim())];
-        Self { token, names: [&names, more_names].concat(), rested_at: Mutex::new(LruCache::new(TRACKED_CLIENTS)) }
+        let mut names = [more_names, &["localhost".into()]].concat();
+        // Any machine on the network can answer to these, so only a token makes them safe.
+        if token.is_some() {
+            names.extend([own.trim().into(), format!("{}.local", own.trim())]);
+        }
+        Self { token, names, rested_at: Mutex::new(LruCache::new(TRACKED_CLIENTS)) }
     }
 
     /// A response, if the request is not to go on.

@@ -50,8 +50,6 @@ struct ShownCaption {
     id: String,
     en: String,
     hi: String,
-    #[serde(skip)]
-    has_objects: bool,
 }
 
 impl View {
@@ -62,21 +60,13 @@ impl View {
     fn update(&mut self, event: &Event) {
         match &event.body {
             Body::Status { state } => (self.camera, self.is_current) = (Some(*state), false),
-            Body::Objects { objects } => {
-                let has_left = objects.is_empty() && self.captions.front().is_some_and(|caption| caption.has_objects);
-                self.is_current &= !has_left;
-            }
-            Body::Caption { en, hi, objects, .. } => {
-                let shown = ShownCaption {
-                    id: event.id.clone(),
-                    en: en.clone(),
-                    hi: hi.clone(),
-                    has_objects: !objects.is_empty(),
-                };
+            Body::Objects { .. } => self.is_current &= !event.ends_caption,
+            Body::Caption { en, hi, .. } => {
+                let shown = ShownCaption { id: event.id.clone(), en: en.clone(), hi: hi.clone() };
                 // A detailed caption comes late, and replaces the quick one.
                 if let Some(quick) = self.captions.iter_mut().find(|caption| caption.id == event.id) {
                     *quick = shown;
-                } else {
+                } else if !event.is_overtaken {
                     self.captions.retain(|caption| caption.en != *en);
                     self.captions.truncate(RECENT_CAPTIONS - 1);
                     self.captions.push_front(shown);
@@ -172,7 +162,6 @@ impl Sink for Web {
         let desk = &self.0.desk;
         self.change_view(|view| {
             (view.ready, view.paused, view.notices) = (true, desk.paused.get(), desk.notices.standing());
-            view.is_current &= !view.paused;
         });
         Ok(())
     }
