@@ -37,7 +37,8 @@ def check_bars(name: str, jpeg: bytes) -> None:
     """Each bar's mean colour, in the top half and in the bottom. A wrong stride would shear them."""
     command = f"ffmpeg -v error -i - -vf format=rgb24,scale={len(BARS)}:2:flags=area -f rawvideo -".split()
     found = subprocess.run(command, input=jpeg, capture_output=True, check=True).stdout
-    bars = [[0.299 * r + 0.587 * g + 0.114 * b] * 3 if "GREY" in name else [r, g, b] for r, g, b in BARS]
+    # vivid's grey is Rec. 709's luma.
+    bars = [[0.2126 * r + 0.7152 * g + 0.0722 * b] * 3 if "GREY" in name else [r, g, b] for r, g, b in BARS]
     expected = [BAR_LEVEL * level for bar in bars * 2 for level in bar]
     difference = max(abs(a - b) for a, b in zip(found, expected, strict=True))
     require(difference <= MOST_DIFFERENCE, f"the colour bars in {name} are off by {difference:.0f}")

@@ -81,3 +81,17 @@ fn an_unusable_gpu_is_explained_and_auto_falls_back_to_the_cpu() {
         );
     }
 }
+
+#[test]
+fn a_failed_captioner_is_a_warning_beside_the_objects_and_never_a_caption() {
+    // On this GPU the captioner has nothing to say, while an ONNX detector runs on the CPU.
+    let (photo, detector) = (sample("cat"), repository("tests/fixtures/yolo_style.onnx"));
+    let output =
+        on_it(&with_hollow_cuda(), &["run", &photo, "--json", "--device", "cuda", "--detector", &detector], &[]);
+    let events = events(&output);
+    assert!(
+        events.iter().all(|event| event["type"] == "objects" && event["objects"][0]["label"] == "dog"),
+        "{events:?}"
+    );
+    assert_eq!(events[1]["warnings"][0], "no caption: the captioner said nothing");
+}

@@ -71,7 +71,7 @@ def translator() -> Work:
 
 def smolvlm() -> Any:  # noqa: ANN401
     sizes = SIZES["smolvlm"] | {"text_config": SIZES["smolvlm"]["text_config"] | {"model_type": "llama"}}
-    return SmolVLMForConditionalGeneration(SmolVLMConfig(**sizes, pad_token_id=0)).eval()
+    return SmolVLMForConditionalGeneration(SmolVLMConfig(**sizes | {"pad_token_id": 0})).eval()
 
 
 def smolvlm_tower() -> Work:
