@@ -4,13 +4,13 @@ use std::sync::Mutex;
 
 use anyhow::Result;
 use image::metadata::Orientation;
-use image::{DynamicImage, Rgb, RgbImage};
+use image::{DynamicImage, Rgb, RgbImage, RgbaImage};
 
 use super::Models;
 use super::view::View;
 use crate::config::Framing;
 use crate::desk::Snapshot;
-use crate::source::Frame;
+use crate::source::{Encoding, Frame};
 use crate::vision::{Object, Resizer};
 
 const MOST_SNAPSHOT_SIDE_PX: u32 = 800;
@@ -30,26 +30,37 @@ pub struct Sampler<'a> {
     pub models: &'a Models,
     pub framing: Framing,
     resizer: Resizer,
+    converted: RgbaImage,
 }
 
 impl<'a> Sampler<'a> {
     pub fn new(models: &'a Models, framing: Framing) -> Self {
-        Self { models, framing, resizer: Resizer::default() }
+        Self { models, framing, resizer: Resizer::default(), converted: RgbaImage::default() }
     }
 
     pub fn sample(&mut self, frame: &Frame) -> Result<Sample> {
-        let (whole, orientation) = (frame.to_rgb()?, self.framing.orientation);
-        let (width, height) = turned(whole.dimensions(), orientation);
-        // Turning the small copy costs less.
-        let size = turned(self.models.detector.input_size((width, height)), orientation);
-        let scaled = upright(self.resizer.stretch(&whole, size)?, orientation);
-        let side_px = self.models.detailer.as_ref().map(|detailer| detailer.model.tower.side_px);
+        let (orientation, models) = (self.framing.orientation, self.models);
+        let side_px = models.detailer.as_ref().map(|detailer| detailer.model.tower.side_px);
+        // The small copy is the one to turn.
+        let shrunk = |size| turned(models.detector.input_size(turned(size, orientation)), orientation);
+        let (size, scaled, whole) = match frame.encoding {
+            Encoding::Raw(layout) if side_px.is_none() => {
+                layout.convert(frame.data, &mut self.converted)?;
+                let size = self.converted.dimensions();
+                (size, self.resizer.stretch_padded(&self.converted, shrunk(size))?, None)
+            }
+            _ => {
+                let whole = frame.to_rgb()?;
+                (whole.dimensions(), self.resizer.stretch(&whole, shrunk(whole.dimensions()))?, Some(whole))
+            }
+        };
+        let (scaled, (width, height)) = (upright(scaled, orientation), turned(size, orientation));
         let view = View::of(&scaled).within(&self.framing.zones);
-        let for_smolvlm = |side_px| self.for_smolvlm(&brightened(whole, view.gain), side_px);
+        let for_smolvlm = |(whole, side_px)| self.for_smolvlm(&brightened(whole, view.gain), side_px);
         Ok(Sample {
             for_detector: brightened(scaled, view.gain),
             aspect: width as f32 / height as f32,
-            for_smolvlm: side_px.map(for_smolvlm).transpose()?,
+            for_smolvlm: whole.zip(side_px).map(for_smolvlm).transpose()?,
             view,
             detections: Mutex::default(),
         })

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbImage};
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbImage, RgbaImage};
 
 use super::mjpeg;
 use super::planes::{self, Plane, Yuv};
@@ -102,13 +102,16 @@ impl Layout {
         }
     }
 
-    fn to_rgb(self, data: &[u8]) -> Result<RgbImage> {
+    /// Reuses `picture`, whose alpha is only padding.
+    pub fn convert(self, data: &[u8], picture: &mut RgbaImage) -> Result<()> {
         ensure!(data.len() >= self.frame_bytes(), "a frame has {} of its {} bytes", data.len(), self.frame_bytes());
-        let mut picture = RgbImage::new(self.width as u32, self.height as u32);
+        if picture.dimensions() != (self.width as u32, self.height as u32) {
+            *picture = RgbaImage::new(self.width as u32, self.height as u32);
+        }
         let is_yuv = !matches!(self.format, PixelFormat::Rgb | PixelFormat::Bgr | PixelFormat::Grey);
         let yuv = is_yuv.then_some(if self.full_range { Yuv::FULL_RANGE } else { Yuv::VIDEO_RANGE });
-        planes::to_rgb(self.planes(), yuv, data, &mut picture);
-        Ok(picture)
+        planes::to_rgb(self.planes(), yuv, data, picture);
+        Ok(())
     }
 }
 
@@ -125,7 +128,10 @@ fn check_size(width: u64, height: u64) -> Result<()> {
 impl Frame<'_> {
     pub fn to_rgb(&self) -> Result<RgbImage> {
         match self.encoding {
-            Encoding::Raw(layout) => layout.to_rgb(self.data),
+            Encoding::Raw(layout) => {
+                let mut padded = RgbaImage::default();
+                layout.convert(self.data, &mut padded).map(|()| DynamicImage::from(padded).into_rgb8())
+            }
             Encoding::Compressed(format) => decode(self.data, format),
         }
     }

@@ -1,6 +1,6 @@
 //! A raw frame's three components, wherever they lie, to RGB.
 
-use image::RgbImage;
+use image::RgbaImage;
 
 use crate::engine::kernels::vectorized;
 
@@ -68,14 +68,15 @@ fn spread<const STEP_BYTES: usize, const PIXELS: usize>(samples: &[u8], row: &mu
     PIXELS * runs.len().min(samples.len())
 }
 
-/// Without `yuv`, the planes are red, green and blue.
-pub fn to_rgb(planes: [Plane; 3], yuv: Option<Yuv>, data: &[u8], picture: &mut RgbImage) {
+/// Without `yuv`, the planes are red, green and blue. A pixel's fourth byte is only padding, without which the stores
+/// would not vectorize.
+pub fn to_rgb(planes: [Plane; 3], yuv: Option<Yuv>, data: &[u8], picture: &mut RgbaImage) {
     let width = picture.width() as usize;
     let mut rows = [(); 3].map(|()| vec![0; width]);
     vectorized(
         #[inline(always)]
         || {
-            for (y, pixels) in picture.as_chunks_mut::<3>().0.chunks_mut(width).enumerate() {
+            for (y, pixels) in picture.as_chunks_mut::<4>().0.chunks_mut(width).enumerate() {
                 for (plane, row) in planes.iter().zip(&mut rows) {
                     plane.spread(data, y, row);
                 }
@@ -83,16 +84,21 @@ pub fn to_rgb(planes: [Plane; 3], yuv: Option<Yuv>, data: &[u8], picture: &mut R
                 // Chosen out here, or the factors are gathered from memory for every pixel.
                 if let Some(yuv) = yuv {
                     for (((pixel, &y), &u), &v) in samples {
-                        *pixel = yuv.to_rgb([y, u, v]);
+                        *pixel = padded(yuv.to_rgb([y, u, v]));
                     }
                 } else {
                     for (((pixel, &red), &green), &blue) in samples {
-                        *pixel = [red, green, blue];
+                        *pixel = padded([red, green, blue]);
                     }
                 }
             }
         },
     );
+}
+
+#[inline(always)]
+fn padded([red, green, blue]: [u8; 3]) -> [u8; 4] {
+    (u32::from(red) | u32::from(green) << 8 | u32::from(blue) << 16).to_le_bytes()
 }
 
 #[cfg(test)]
@@ -107,11 +113,15 @@ mod tests {
             let planes = [0, 1, 2].map(|start| Plane { start, stride_bytes: 600, step_bytes, shifts: (shift, shift) });
             let data: Vec<_> = (0..=planes[2].offset(width - 1, 4)).map(|index| (index * 97 % 251) as u8).collect();
             for yuv in [None, Some(Yuv::FULL_RANGE), Some(Yuv::VIDEO_RANGE)] {
-                let mut picture = RgbImage::new(width as u32, 5);
+                let mut picture = RgbaImage::new(width as u32, 5);
                 to_rgb(planes, yuv, &data, &mut picture);
                 for (x, y, pixel) in picture.enumerate_pixels() {
                     let samples = planes.map(|plane| data[plane.offset(x as usize, y as usize)]);
-                    assert_eq!(pixel.0, yuv.map_or(samples, |yuv| yuv.to_rgb(samples)), "{step_bytes} {shift} {width}");
+                    assert_eq!(
+                        pixel.0[..3],
+                        yuv.map_or(samples, |yuv| yuv.to_rgb(samples)),
+                        "{step_bytes} {shift} {width}"
+                    );
                 }
             }
         }

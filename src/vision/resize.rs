@@ -3,7 +3,7 @@
 use anyhow::Result;
 use fast_image_resize::images::{Image, ImageRef};
 use fast_image_resize::{FilterType, PixelType, ResizeAlg, ResizeOptions};
-use image::RgbImage;
+use image::{RgbImage, RgbaImage};
 
 use super::Rect;
 
@@ -15,6 +15,17 @@ impl Resizer {
     /// The whole picture, stretched to `(width, height)`.
     pub fn stretch(&mut self, picture: &RgbImage, size: (u32, u32)) -> Result<RgbImage> {
         self.resize(picture, size, filtered(FilterType::Bilinear))
+    }
+
+    /// Gives exactly what `stretch` does, and sooner, from pixels whose fourth byte is padding.
+    pub fn stretch_padded(&mut self, picture: &RgbaImage, (width, height): (u32, u32)) -> Result<RgbImage> {
+        let source = ImageRef::new(picture.width(), picture.height(), picture, PixelType::U8x4)?;
+        let (mut padded, mut resized) = (Image::new(width, height, PixelType::U8x4), RgbImage::new(width, height));
+        self.0.resize(&source, &mut padded, &filtered(FilterType::Bilinear).use_alpha(false))?;
+        for (pixel, padded) in resized.as_chunks_mut::<3>().0.iter_mut().zip(padded.buffer().as_chunks::<4>().0) {
+            pixel.copy_from_slice(&padded[..3]);
+        }
+        Ok(resized)
     }
 
     /// Like `stretch`, but Lanczos.
@@ -45,4 +56,18 @@ impl Resizer {
 
 fn filtered(filter: FilterType) -> ResizeOptions {
     ResizeOptions::new().resize_alg(ResizeAlg::Convolution(filter))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn padding_changes_no_pixel() {
+        let padded = RgbaImage::from_fn(67, 41, |x, y| [x * y, 7 * x, x * x + y, 0].map(|level| level as u8).into());
+        let (plain, mut resizer) = (image::DynamicImage::from(padded.clone()).into_rgb8(), Resizer::default());
+        for size in [(32, 32), (67, 41), (96, 20)] {
+            assert!(resizer.stretch_padded(&padded, size).unwrap() == resizer.stretch(&plain, size).unwrap());
+        }
+    }
 }
