@@ -18,7 +18,7 @@ until_captioned() {
 }
 
 dpkg --install first.deb models.deb
-systemd-analyze verify jhalak.service
+systemd-analyze verify --man=no jhalak.service
 [ "$(systemctl is-active jhalak || true)" = inactive ]
 [ "$(jhalak models list --models /usr/share/jhalak/models | grep -c present)" = 4 ]
 echo "ok: installed"

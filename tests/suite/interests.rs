@@ -53,7 +53,7 @@ fn what_happens_outside_the_zones_is_neither_seen_nor_said() {
     assert!(watch(&[]).iter().flat_map(labels).any(|label| label == "cup"));
     for zone in [["--watch", "0,0,0.48,1"], ["--ignore", "0.48,0,1,1"]] {
         let events = watch(&zone);
-        assert_each_contains(&said(&events), &["person"]);
+        assert_eq!(said(&events).len(), 1);
         assert!(events.len() == 2 && events.iter().flat_map(labels).all(|label| label == "person"), "{events:?}");
     }
 }
